@@ -1,0 +1,66 @@
+import { z } from 'zod';
+
+/** The first byte of the first frame on the peer port says who is calling. */
+export const Caller = { peer: 1, control: 2 } as const;
+
+export const MAX_CONTROL_BYTES = 64 * 1024;
+
+export const MemberName = z.string().regex(/^[A-Za-z0-9][\w.-]{0,252}$/, 'use letters, digits, ".", "_" and "-"');
+
+/** Every call but `status` must go to the leader. All are safe to repeat. */
+export const ControlRequest = z.discriminatedUnion('call', [
+  z.strictObject({ call: z.literal('status') }),
+  /** The node at that address joins as a non-voter, and the leader promotes it once it has caught up. */
+  z.strictObject({ call: z.literal('addMember'), name: MemberName, address: z.string() }),
+  /** Asked to remove itself, the leader hands over and answers `not-leader`. */
+  z.strictObject({ call: z.literal('removeMember'), name: MemberName }),
+  /** Starts a handover to the voter that is furthest along. */
+  z.strictObject({ call: z.literal('transferLeadership') }),
+]);
+export type ControlRequest = z.infer<typeof ControlRequest>;
+
+export const MemberStatus = z.object({
+  name: z.string(),
+  address: z.string(),
+  /** Names the member's disk. Null until the member has first been reached. */
+  id: z.string().nullable(),
+  voter: z.boolean(),
+  /** Whether it answers and has the committed log. Only the leader knows; others say null. */
+  caughtUp: z.boolean().nullable(),
+});
+export type MemberStatus = z.infer<typeof MemberStatus>;
+
+export const NodeStatus = z.object({
+  name: z.string(),
+  id: z.string(),
+  /** Null until the ensemble is founded. */
+  clusterId: z.string().nullable(),
+  role: z.enum(['leader', 'follower', 'candidate', 'non-voter']),
+  /** The leader's name. */
+  leader: z.string().nullable(),
+  /** In a quorum and caught up: what `/readyz` reports. */
+  ready: z.boolean(),
+  term: z.number(),
+  lastIndex: z.number(),
+  commitIndex: z.number(),
+  appliedIndex: z.number(),
+  zxid: z.number(),
+  /** Equal on any two nodes that are at the same zxid. */
+  digest: z.number(),
+  znodes: z.number(),
+  sessions: z.number(),
+  members: z.array(MemberStatus),
+  /** False while a change to `members` awaits a quorum. */
+  membersCommitted: z.boolean(),
+});
+export type NodeStatus = z.infer<typeof NodeStatus>;
+
+export const ControlRefusal = z.enum(['bad-request', 'forbidden', 'not-leader', 'busy', 'would-lose-quorum']);
+export type ControlRefusal = z.infer<typeof ControlRefusal>;
+
+/** A change is answered once proposed; poll `status` to see it committed. */
+export const ControlReply = z.discriminatedUnion('ok', [
+  z.object({ ok: z.literal(true), status: NodeStatus }),
+  z.object({ ok: z.literal(false), code: ControlRefusal, detail: z.string() }),
+]);
+export type ControlReply = z.infer<typeof ControlReply>;

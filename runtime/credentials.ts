@@ -1,0 +1,54 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createSecureContext } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
+import type { Log } from './environment.ts';
+import { messageOf, UsageError } from './errors.ts';
+
+const RELOAD_EVERY_MS = 5000;
+
+/** PEM text. `ca` may hold several certificates. */
+export interface Credentials {
+  readonly ca: string;
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface CredentialSource {
+  readonly current: Credentials;
+  onChange?(listener: (renewed: Credentials) => void): void;
+}
+
+/** Reads `ca.crt`, `tls.crt` and `tls.key`, as a mounted Kubernetes TLS Secret has them. */
+export async function readCredentials(directory: string): Promise<Credentials> {
+  const read = (name: string): Promise<string> => readFile(join(directory, name), 'utf8');
+  try {
+    const [ca, cert, key] = await Promise.all([read('ca.crt'), read('tls.crt'), read('tls.key')]);
+    createSecureContext({ ca, cert, key });
+    return { ca, cert, key };
+  } catch (cause) {
+    throw new UsageError(`cannot use ca.crt, tls.crt and tls.key in ${directory}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Follows renewals. It polls, since the kubelet swaps a symlink, which file watches miss. */
+export async function watchCredentials(directory: string, log: Log): Promise<CredentialSource> {
+  const listeners: ((renewed: Credentials) => void)[] = [];
+  let current = await readCredentials(directory);
+  const reload = async (): Promise<void> => {
+    const latest = await readCredentials(directory);
+    if (isDeepStrictEqual(latest, current)) return;
+    current = latest;
+    for (const listener of listeners) listener(latest);
+    log.info('reloaded certificates', { directory });
+  };
+  setInterval(() => {
+    reload().catch((error: unknown) => log.warn('keeping the previous certificates', { reason: messageOf(error) }));
+  }, RELOAD_EVERY_MS).unref();
+  return {
+    get current() {
+      return current;
+    },
+    onChange: (listener) => listeners.push(listener),
+  };
+}

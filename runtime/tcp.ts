@@ -1,0 +1,101 @@
+import { once } from 'node:events';
+import net from 'node:net';
+import tls from 'node:tls';
+import { type Address, formatAddress } from '../protocol/address.ts';
+import type { CredentialSource } from './credentials.ts';
+import type { Accept, Certificate, Dial, Log, Socket, SocketEvents } from './environment.ts';
+import { messageOf, UsageError } from './errors.ts';
+
+const TLS_HANDSHAKE_MS = 10_000;
+const LINGER_MS = 5000;
+
+/** Dials with mutual TLS if given credentials, checking the host's name. Names are resolved on every dial. */
+export function tcpDialer(credentials: CredentialSource | null): Dial {
+  return ({ host, port }, events) => {
+    const stream = credentials
+      ? tls.connect({ host, port, ...credentials.current, ...(net.isIP(host) ? {} : { servername: host }) })
+      : net.connect({ host, port });
+    deliver(stream, events);
+    return new TcpSocket(stream, host, null);
+  };
+}
+
+/** With credentials, the server admits only callers whose certificate their CA signed. */
+export function tcpServer(credentials: CredentialSource | null, accept: Accept, log: Log): net.Server {
+  const admit = (stream: net.Socket, certificate: Certificate | null): void => {
+    const remoteHost = (stream.remoteAddress ?? '').replace(/^::ffff:(?=.*\.)/, '');
+    deliver(stream, accept(new TcpSocket(stream, remoteHost, certificate)));
+  };
+  if (!credentials) return net.createServer((stream) => admit(stream, null));
+
+  const options = { requestCert: true, rejectUnauthorized: true, handshakeTimeout: TLS_HANDSHAKE_MS };
+  const server = tls.createServer({ ...credentials.current, ...options }, (stream) =>
+    admit(stream, certificateOf(stream)),
+  );
+  server.on('tlsClientError', (error, stream) => {
+    log.debug('refused a TLS connection', { from: stream.remoteAddress, reason: error.message });
+    stream.destroy();
+  });
+  credentials.onChange?.((renewed) => server.setSecureContext(renewed));
+  return server;
+}
+
+/** Resolves to the bound address, which tells the port when 0 was asked for. */
+export async function listen(server: net.Server, address: Address): Promise<Address> {
+  try {
+    await once(server.listen({ ...address, backlog: 4096 }), 'listening');
+  } catch (cause) {
+    throw new UsageError(`cannot listen on ${formatAddress(address)}: ${messageOf(cause)}`, { cause });
+  }
+  return { host: address.host, port: (server.address() as net.AddressInfo).port };
+}
+
+function certificateOf(stream: tls.TLSSocket): Certificate {
+  const parts = stream.getPeerX509Certificate()?.subject.split('\n') ?? [];
+  const units = parts.filter((part) => part.startsWith('OU=')).map((part) => part.slice('OU='.length));
+  return { subject: parts.toReversed().join(','), units };
+}
+
+function deliver(stream: net.Socket, events: SocketEvents): void {
+  let failure: Error | undefined;
+  stream
+    .setNoDelay(true)
+    .on('data', (chunk: Buffer) => events.data(chunk))
+    .on('drain', () => events.drained?.())
+    .on('error', (error) => (failure = error))
+    .on('close', () => events.closed(failure));
+}
+
+class TcpSocket implements Socket {
+  constructor(
+    private readonly stream: net.Socket,
+    readonly remoteHost: string,
+    readonly certificate: Certificate | null,
+  ) {}
+
+  get queuedBytes(): number {
+    return this.stream.writableLength;
+  }
+
+  write(bytes: Buffer): void {
+    if (this.stream.writable) this.stream.write(bytes);
+  }
+
+  pause(): void {
+    this.stream.pause();
+  }
+
+  resume(): void {
+    this.stream.resume();
+  }
+
+  end(): void {
+    // Unread input would turn the close into a reset, which can discard the last reply.
+    this.stream.removeAllListeners('data').resume().end();
+    setTimeout(() => this.stream.destroy(), LINGER_MS).unref();
+  }
+
+  destroy(): void {
+    this.stream.destroy();
+  }
+}

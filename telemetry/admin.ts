@@ -1,0 +1,26 @@
+import { createServer, type Server } from 'node:http';
+import express from 'express';
+import type { Registry } from 'prom-client';
+
+/** Returns null when ready, or else the reason. */
+export type Readiness = () => string | null;
+
+/** The read-only listener of every program: `/metrics`, `/healthz` and `/readyz`. */
+export function createAdminServer(registry: Registry, whyNotReady: Readiness): Server {
+  const app = express().disable('x-powered-by').disable('etag');
+  app.get('/metrics', async (_request, response) => {
+    response.type(registry.contentType).end(await registry.metrics());
+  });
+  app.get('/healthz', (_request, response) => {
+    response.type('text').send('ok\n');
+  });
+  app.get('/readyz', (_request, response) => {
+    const reason = whyNotReady();
+    response.status(reason === null ? 200 : 503);
+    response.type('text').send(`${reason ?? 'ok'}\n`);
+  });
+  app.use((_request, response) => {
+    response.status(404).type('text').send('try /metrics, /healthz or /readyz\n');
+  });
+  return createServer(app);
+}
