@@ -58,5 +58,13 @@ export default defineConfig(
     files: ['telemetry/logger.ts'],
     rules: { '@typescript-eslint/no-unsafe-class-instance-assignment': 'off' },
   },
+  {
+    // The Kubernetes client declares its models as classes, but they are plain JSON.
+    files: ['operator/**/*.ts'],
+    rules: {
+      '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      '@typescript-eslint/no-misused-spread': 'off',
+    },
+  },
   importDirections,
 );

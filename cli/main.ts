@@ -3,6 +3,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { UsageError } from '../runtime/errors.ts';
+import { operatorCommand } from './commands/operator.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as {
   version: string;
@@ -10,6 +11,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 };
 
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
+program.addCommand(operatorCommand());
 
 try {
   await program.parseAsync();

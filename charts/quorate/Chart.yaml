@@ -1,0 +1,7 @@
+apiVersion: v2
+name: quorate
+description: The Quorate operator, for locks, leader election and group membership over HTTP on localhost
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: '>=1.29.0-0'

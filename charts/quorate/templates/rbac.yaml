@@ -1,0 +1,60 @@
+{{- define "quorate.rules.ensembles" -}}
+- apiGroups: [quorate.dev]
+  resources: [coordinationensembles]
+  verbs: [list, watch]
+- apiGroups: [quorate.dev]
+  resources: [coordinationensembles/status]
+  verbs: [update]
+# Some clusters ask for `delete` on an object before they let its owner reference be put back.
+- apiGroups: [""]
+  resources: [configmaps, secrets, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "quorate.rules.self" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "quorate.name" . }}]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "quorate.name" . }}-webhook]
+  verbs: [get, update]
+{{- end }}
+
+{{- define "quorate.rules.webhook" -}}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [{{ include "quorate.name" . }}-webhook]
+  verbs: [get, update]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "quorate.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "quorate.labels" . | nindent 4 }}
+{{- include "quorate.grant" (dict "root" . "purpose" "self" "namespace" .Release.Namespace) }}
+{{- include "quorate.grant" (dict "root" . "purpose" "webhook" "namespace" "") }}
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "quorate.grant" (dict "root" $ "purpose" "ensembles" "namespace" .) }}
+{{- end }}

@@ -1,0 +1,36 @@
+image:
+  # Required. Build it from the Dockerfile. The operator, the nodes and the sidecars all run it.
+  repository: ''
+  # Defaults to the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+
+# Every replica serves the webhook; one of them reconciles.
+replicas: 2
+
+# Confines the operator and its permissions to these namespaces. Empty means all.
+watchNamespaces: []
+
+logLevel: info
+
+nodes:
+  # The group that owns the nodes' volumes. Set it to `none` where the platform assigns one, as OpenShift does.
+  fsGroup: 1000
+
+sidecar:
+  # A pod can replace these with the annotation quorate.dev/sidecar-resources.
+  resources:
+    requests: { cpu: 20m, memory: 64Mi }
+    limits: { memory: 256Mi }
+
+# The rest is for the operator's own pods.
+resources:
+  requests: { cpu: 50m, memory: 192Mi }
+  limits: { memory: 512Mi }
+imagePullSecrets: []
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ''

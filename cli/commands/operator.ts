@@ -1,0 +1,72 @@
+import { Command } from 'commander';
+import type { Resources } from '../../operator/ensemble/schema.ts';
+import type { OperatorOptions } from '../../operator/operator.ts';
+import { UsageError } from '../../runtime/errors.ts';
+import { addressFlag, flag, logLevelFlag } from '../flags.ts';
+
+const PULL_POLICIES = ['IfNotPresent', 'Always', 'Never'];
+
+type Flags = Omit<OperatorOptions, 'sidecarResources' | 'fsGroup'> & {
+  readonly sidecarResources: unknown;
+  readonly fsGroup: number | 'none';
+};
+
+export function operatorCommand(): Command {
+  return new Command('operator')
+    .description('run ensembles on Kubernetes and inject the sidecar (the Helm chart starts this)')
+    .addOption(flag('--image <image>', 'image for sidecars, and for nodes that pin none').makeOptionMandatory())
+    .addOption(flag('--image-pull-policy <policy>', PULL_POLICIES.join(', '), parsePullPolicy, 'IfNotPresent'))
+    .addOption(flag('--namespace <name>', "the operator's own namespace", parseName).makeOptionMandatory())
+    .addOption(flag('--installation <name>', "names the Lease and the webhook's objects", parseName, 'quorate'))
+    .addOption(flag('--watch-namespaces <a,b>', 'serve only these namespaces; empty for all', parseNames, ''))
+    .addOption(flag('--fs-group <id|none>', "group that owns the nodes' volumes", parseGroup, '1000'))
+    .addOption(flag('--sidecar-resources <json>', "each sidecar's requests and limits", JSON.parse, '{}'))
+    .addOption(addressFlag('--webhook-listen', 'where the API server calls, over TLS', '127.0.0.1:9443'))
+    .addOption(addressFlag('--admin-listen', '/metrics, /healthz and /readyz', '127.0.0.1:7401'))
+    .addOption(logLevelFlag())
+    .action(async (flags: Flags) => {
+      const { startOperator } = await import('../../operator/operator.ts');
+      const stop = await startOperator({
+        ...flags,
+        fsGroup: flags.fsGroup === 'none' ? null : flags.fsGroup,
+        sidecarResources: await checkResources(flags.sidecarResources),
+      });
+      for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => void stop().then(() => process.exit(0)));
+    });
+}
+
+async function checkResources(value: unknown): Promise<Resources> {
+  const { Resources } = await import('../../operator/ensemble/schema.ts');
+  const { data, error } = Resources.safeParse(value);
+  if (data) return data;
+  const problems = error.issues.map(({ path, message }) => [...path, message].join(': '));
+  throw new UsageError(`--sidecar-resources: ${problems.join('; ')}`);
+}
+
+function parseName(text: string): string {
+  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text.trim())) return text.trim();
+  throw new Error(`${JSON.stringify(text)} is not a Kubernetes name: use lower-case letters, digits and hyphens`);
+}
+
+function parseNames(text: string): string[] {
+  return [
+    ...new Set(
+      text
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(parseName),
+    ),
+  ];
+}
+
+function parsePullPolicy(text: string): string {
+  const policy = PULL_POLICIES.find((known) => known.toLowerCase() === text.trim().toLowerCase());
+  if (!policy) throw new Error(`choose one of ${PULL_POLICIES.join(', ')}`);
+  return policy;
+}
+
+function parseGroup(text: string): number | 'none' {
+  if (text.trim() === 'none') return 'none';
+  if (/^\d{1,10}$/.test(text.trim())) return Number(text);
+  throw new Error('write a group id, or none');
+}

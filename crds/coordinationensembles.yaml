@@ -1,0 +1,333 @@
+# Generated from operator/ensemble/ by `npm run generate:crd`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: coordinationensembles.quorate.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  group: quorate.dev
+  scope: Namespaced
+  names:
+    kind: CoordinationEnsemble
+    plural: coordinationensembles
+    singular: coordinationensemble
+    shortNames:
+      - ensemble
+      - ensembles
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+          labelSelectorPath: .status.selector
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Members
+          type: integer
+          jsonPath: .status.readyReplicas
+          description: Ready members
+        - name: Desired
+          type: integer
+          jsonPath: .spec.replicas
+        - name: Leader
+          type: string
+          jsonPath: .status.leader
+        - name: Activity
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Progressing")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Detail
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Progressing")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              default: {}
+              type: object
+              properties:
+                replicas:
+                  default: 3
+                  description: 'The number of nodes: 1, 3, 5 or 7.'
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                  x-kubernetes-validations:
+                    - rule: self in [1, 3, 5, 7]
+                      message: 'choose 1, 3, 5 or 7 nodes: an even number survives no more faults'
+                image:
+                  description: Pins the nodes' image. Without it they follow the operator's.
+                  type: string
+                  maxLength: 512
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[!-~]+$')
+                      message: name an image without spaces, or leave this out to use the operator's
+                maxTtl:
+                  default: 60s
+                  description: The longest ttl that a claim may ask for.
+                  type: string
+                  maxLength: 24
+                  x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('1h')
+                      message: write a duration with its unit, from 10s to 1h, such as 60s or 5m
+                logLevel:
+                  default: info
+                  type: string
+                  enum:
+                    - debug
+                    - info
+                    - warn
+                    - error
+                storage:
+                  default: {}
+                  type: object
+                  properties:
+                    size:
+                      default: 1Gi
+                      description: The size of each node's volume. It can grow if the storage class allows that.
+                      type: string
+                      maxLength: 24
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                          message: write a size with its unit, such as 512Mi or 1Gi
+                        - rule: "!isQuantity(self) || !isQuantity('256Mi') || quantity(self).compareTo(quantity('256Mi')) >= 0"
+                          message: a node needs a volume of at least 256Mi
+                        - rule: '!isQuantity(self) || !isQuantity(oldSelf) || quantity(self).compareTo(quantity(oldSelf)) >= 0'
+                          message: 'a volume cannot shrink: keep the size or raise it'
+                    storageClassName:
+                      description: Defaults to the cluster's default class.
+                      type: string
+                      maxLength: 253
+                    whenDeleted:
+                      default: Retain
+                      description: What happens to the volumes when the ensemble is deleted.
+                      type: string
+                      enum:
+                        - Retain
+                        - Delete
+                  x-kubernetes-validations:
+                    - rule: has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
+                      message: 'storageClassName cannot change once the volumes exist: create a new ensemble instead'
+                resources:
+                  description: Each node's resources. Its heap is sized from the memory.
+                  type: object
+                  properties:
+                    requests:
+                      type: object
+                      properties:
+                        cpu:
+                          x-kubernetes-preserve-unknown-fields: true
+                          pattern: ^[0-9]*[.]?[0-9]+m?$
+                          minimum: 0
+                        memory:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                        ephemeral-storage:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                    limits:
+                      type: object
+                      properties:
+                        cpu:
+                          x-kubernetes-preserve-unknown-fields: true
+                          pattern: ^[0-9]*[.]?[0-9]+m?$
+                          minimum: 0
+                        memory:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                        ephemeral-storage:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                  x-kubernetes-validations:
+                    - rule: "!has(self.limits) || !has(self.limits.memory) || !isQuantity(self.limits.memory) || !isQuantity('256Mi') || quantity(self.limits.memory).compareTo(quantity('256Mi')) >= 0"
+                      message: a node needs a limits.memory of at least 256Mi
+                    - rule: '!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) || !isQuantity(self.limits.memory) || !isQuantity(self.requests.memory) || quantity(self.limits.memory).compareTo(quantity(self.requests.memory)) >= 0'
+                      message: requests.memory must not exceed limits.memory
+                clients:
+                  default: {}
+                  type: object
+                  properties:
+                    plaintext:
+                      default: false
+                      description: Opens port 2181 to clients that have no certificate.
+                      type: boolean
+                pod:
+                  description: Settings for the nodes' pods.
+                  type: object
+                  properties:
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      x-kubernetes-validations:
+                        - rule: "!('app.kubernetes.io/name' in self) && !('app.kubernetes.io/instance' in self) && !('app.kubernetes.io/managed-by' in self) && !('quorate.dev/ensemble' in self)"
+                          message: 'remove app.kubernetes.io/name, app.kubernetes.io/instance, app.kubernetes.io/managed-by and quorate.dev/ensemble: the operator relies on these labels'
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    nodeSelector:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    affinity:
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        podAffinity:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        podAntiAffinity:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    topologySpreadConstraints:
+                      description: Replaces the default spread over hosts and zones.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    imagePullSecrets:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                        required:
+                          - name
+                    priorityClassName:
+                      type: string
+                    securityContext:
+                      type: object
+                      properties:
+                        runAsUser:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        runAsGroup:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        fsGroup:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: number
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                replicas:
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                  description: The number of pods.
+                readyReplicas:
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                  description: The number of nodes that are in a quorum and caught up.
+                selector:
+                  type: string
+                  description: Selects the nodes' pods.
+                leader:
+                  type: string
+                  description: The leader's pod.
+                clusterId:
+                  type: string
+                  description: Set when the ensemble is founded. From then on, no node founds another.
+                members:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      voter:
+                        type: boolean
+                      caughtUp:
+                        type: boolean
+                    required:
+                      - name
+                      - voter
+                      - caughtUp
+                  description: The membership, as the leader sees it.
+                upgradingTo:
+                  type: string
+                  description: The operator's image, while it is this ensemble's turn to move to it.
+          description: A replicated coordination service for locks, leader election, groups and configuration.
+          x-kubernetes-validations:
+            - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')
+              message: an ensemble's name has up to 50 lower-case letters, digits and inner hyphens, and starts with a letter
+            - rule: "!self.metadata.name.endsWith('-peers')"
+              message: choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service

@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { GROUP, Kinds, VERSION } from '../kubernetes/kinds.ts';
+import { ENSEMBLE_NAME, ENSEMBLE_NAME_RULE } from './names.ts';
+import { rules, Spec, Status } from './schema.ts';
+
+const condition = (type: string, field: string): string => `.status.conditions[?(@.type=="${type}")].${field}`;
+
+export function customResourceDefinition(): object {
+  const { kind, plural } = Kinds.ensemble;
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: {
+      name: `${plural}.${GROUP}`,
+      // Deleting a CRD deletes every object of its kind.
+      annotations: { 'helm.sh/resource-policy': 'keep', 'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false' },
+    },
+    spec: {
+      group: GROUP,
+      scope: 'Namespaced',
+      names: { kind, plural, singular: kind.toLowerCase(), shortNames: ['ensemble', 'ensembles'] },
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          storage: true,
+          subresources: {
+            status: {},
+            scale: {
+              specReplicasPath: '.spec.replicas',
+              statusReplicasPath: '.status.replicas',
+              labelSelectorPath: '.status.selector',
+            },
+          },
+          additionalPrinterColumns: [
+            { name: 'Ready', type: 'string', jsonPath: condition('Ready', 'status') },
+            { name: 'Members', type: 'integer', jsonPath: '.status.readyReplicas', description: 'Ready members' },
+            { name: 'Desired', type: 'integer', jsonPath: '.spec.replicas' },
+            { name: 'Leader', type: 'string', jsonPath: '.status.leader' },
+            { name: 'Activity', type: 'string', jsonPath: condition('Progressing', 'reason') },
+            { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+            { name: 'Detail', type: 'string', jsonPath: condition('Progressing', 'message'), priority: 1 },
+          ],
+          schema: { openAPIV3Schema: structuralSchema() },
+        },
+      ],
+    },
+  };
+}
+
+function structuralSchema(): object {
+  const resource = z
+    .object({
+      apiVersion: z.string().optional(),
+      kind: z.string().optional(),
+      metadata: z.object({}).optional(),
+      spec: Spec.prefault({}),
+      status: Status.optional(),
+    })
+    .describe('A replicated coordination service for locks, leader election, groups and configuration.')
+    .meta(
+      rules(
+        [`self.metadata.name.matches('${ENSEMBLE_NAME.source}')`, ENSEMBLE_NAME_RULE],
+        [
+          "!self.metadata.name.endsWith('-peers')",
+          "choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service",
+        ],
+      ),
+    );
+  return z.toJSONSchema(resource, {
+    target: 'openapi-3.0',
+    io: 'input',
+    unrepresentable: 'any',
+    override({ jsonSchema }) {
+      // Kubernetes refuses unknown fields by itself, and forbids saying so.
+      if (jsonSchema.properties) delete jsonSchema.additionalProperties;
+      if (Object.keys(jsonSchema.properties ?? {}).length === 0) delete jsonSchema.properties;
+      delete jsonSchema.propertyNames;
+    },
+  });
+}

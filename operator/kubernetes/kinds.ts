@@ -1,0 +1,61 @@
+import type {
+  KubernetesObject,
+  V1ConfigMap,
+  V1MutatingWebhookConfiguration,
+  V1PersistentVolumeClaim,
+  V1Pod,
+  V1PodDisruptionBudget,
+  V1Secret,
+  V1Service,
+  V1StatefulSet,
+} from '@kubernetes/client-node';
+import type { Ensemble } from '../ensemble/schema.ts';
+
+export const GROUP = 'quorate.dev';
+export const VERSION = 'v1alpha1';
+
+export interface Kind<T extends KubernetesObject = KubernetesObject> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  /** Never set: it only carries the type of the objects. */
+  readonly object?: T;
+}
+
+export interface Lease extends KubernetesObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+  };
+}
+
+export function kindOf<T extends KubernetesObject>(apiVersion: string, kind: string): Kind<T> {
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s` };
+}
+
+export const Kinds = {
+  ensemble: kindOf<Ensemble>(`${GROUP}/${VERSION}`, 'CoordinationEnsemble'),
+  statefulSet: kindOf<V1StatefulSet>('apps/v1', 'StatefulSet'),
+  pod: kindOf<V1Pod>('v1', 'Pod'),
+  volume: kindOf<V1PersistentVolumeClaim>('v1', 'PersistentVolumeClaim'),
+  service: kindOf<V1Service>('v1', 'Service'),
+  configMap: kindOf<V1ConfigMap>('v1', 'ConfigMap'),
+  secret: kindOf<V1Secret>('v1', 'Secret'),
+  budget: kindOf<V1PodDisruptionBudget>('policy/v1', 'PodDisruptionBudget'),
+  event: kindOf('v1', 'Event'),
+  lease: kindOf<Lease>('coordination.k8s.io/v1', 'Lease'),
+  webhook: kindOf<V1MutatingWebhookConfiguration>('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration'),
+} as const;
+
+export interface Locator {
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+}
+
+export function pathOf({ apiVersion, plural }: Kind, { namespace, name }: Locator): string {
+  const root = apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+  const scope = namespace === undefined ? '' : `/namespaces/${namespace}`;
+  return `${root}${scope}/${plural}${name === undefined ? '' : `/${name}`}`;
+}

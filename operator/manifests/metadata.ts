@@ -1,0 +1,18 @@
+import type { V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
+import { selectorLabels } from '../ensemble/names.ts';
+import type { Ensemble } from '../ensemble/schema.ts';
+import { Kinds } from '../kubernetes/kinds.ts';
+
+/** Owner references clean up after a deleted ensemble. A finalizer would hang the deletion if the operator were gone. */
+export function ownedBy(ensemble: Ensemble, name: string): V1ObjectMeta {
+  return {
+    name,
+    namespace: ensemble.metadata.namespace,
+    labels: selectorLabels(ensemble.metadata.name),
+    ownerReferences: [{ ...referenceTo(ensemble), controller: true }],
+  };
+}
+
+export function referenceTo({ metadata: { name, uid } }: Ensemble): V1OwnerReference {
+  return { apiVersion: Kinds.ensemble.apiVersion, kind: Kinds.ensemble.kind, name, uid };
+}

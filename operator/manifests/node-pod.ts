@@ -1,0 +1,100 @@
+import type { V1Container, V1PodSpec, V1PodTemplateSpec, V1Probe } from '@kubernetes/client-node';
+import { configMapName, DATA_VOLUME, nodeSecret, Port, selectorLabels } from '../ensemble/names.ts';
+import { bytesOf } from '../ensemble/quantity.ts';
+import type { Ensemble, Resources } from '../ensemble/schema.ts';
+import type { PodDefaults } from '../settings.ts';
+import { BOOTSTRAP_VARIABLES } from './bootstrap.ts';
+import { NAME_FROM_POD, requirements, RESTRICTED, TLS_DIR, variables } from './container.ts';
+
+export const NODE_CONTAINER = 'node';
+
+const DATA_DIR = '/var/lib/quorate';
+const DEFAULT_MEMORY = '512Mi';
+/** The rest is for Node itself, and for stored values and buffers, which live outside the heap. */
+const HEAP_SHARE = 0.5;
+
+export function nodePod(ensemble: Ensemble, defaults: PodDefaults): V1PodTemplateSpec {
+  const { name } = ensemble.metadata;
+  const { labels, annotations, securityContext, ...placement } = ensemble.spec.pod ?? {};
+  return {
+    metadata: { labels: { ...labels, ...selectorLabels(name) }, annotations },
+    spec: {
+      topologySpreadConstraints: ['kubernetes.io/hostname', 'topology.kubernetes.io/zone'].map((topologyKey) => ({
+        topologyKey,
+        maxSkew: 1,
+        whenUnsatisfiable: 'ScheduleAnyway',
+        labelSelector: { matchLabels: selectorLabels(name) },
+      })),
+      ...(placement as Partial<V1PodSpec>),
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      securityContext: {
+        fsGroup: defaults.fsGroup ?? undefined,
+        fsGroupChangePolicy: 'OnRootMismatch',
+        ...securityContext,
+      },
+      containers: [nodeContainer(ensemble, defaults)],
+      volumes: [{ name: 'tls', secret: { secretName: nodeSecret(name) } }],
+    },
+  };
+}
+
+function nodeContainer({ metadata, spec }: Ensemble, defaults: PodDefaults): V1Container {
+  const { plaintext } = spec.clients;
+  const resources = withDefaults(spec.resources ?? {});
+  const ports: (keyof typeof Port)[] = ['client', 'peer', 'admin', ...(plaintext ? (['plaintext'] as const) : [])];
+  const probe = (path: string, periodSeconds: number, failureThreshold: number): V1Probe => ({
+    httpGet: { path, port: 'admin' },
+    periodSeconds,
+    failureThreshold,
+    timeoutSeconds: 5,
+  });
+  return {
+    name: NODE_CONTAINER,
+    image: spec.image ?? defaults.image,
+    imagePullPolicy: defaults.imagePullPolicy,
+    args: ['node'],
+    env: [
+      NAME_FROM_POD,
+      ...BOOTSTRAP_VARIABLES.map((key) => ({
+        name: key,
+        valueFrom: { configMapKeyRef: { name: configMapName(metadata.name), key } },
+      })),
+      ...variables({
+        QUORATE_DATA_DIR: DATA_DIR,
+        QUORATE_TLS_DIR: TLS_DIR,
+        QUORATE_CLIENT_LISTEN: `[::]:${Port.client}`,
+        QUORATE_PEER_LISTEN: `[::]:${Port.peer}`,
+        QUORATE_ADMIN_LISTEN: `[::]:${Port.admin}`,
+        ...(plaintext && { QUORATE_PLAINTEXT_LISTEN: `[::]:${Port.plaintext}`, QUORATE_ALLOW_INSECURE: 'true' }),
+        QUORATE_MAX_TTL: spec.maxTtl,
+        QUORATE_LOG_LEVEL: spec.logLevel,
+        NODE_OPTIONS: `--max-old-space-size=${heapMebibytes(resources)}`,
+      }),
+    ],
+    ports: ports.map((name) => ({ name, containerPort: Port[name] })),
+    resources: requirements(resources),
+    // A long log takes a while to read. Liveness ignores quorum, since a restart would not bring one back.
+    startupProbe: probe('/healthz', 1, 600),
+    livenessProbe: probe('/healthz', 10, 6),
+    readinessProbe: probe('/readyz', 2, 3),
+    securityContext: RESTRICTED,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: [
+      { name: DATA_VOLUME, mountPath: DATA_DIR },
+      { name: 'tls', mountPath: TLS_DIR, readOnly: true },
+    ],
+  };
+}
+
+/** Fills in only what the user said nothing about, so a default never clashes with their request or limit. */
+function withDefaults({ requests = {}, limits = {} }: Resources): Resources {
+  const cpu = (requests.cpu ?? limits.cpu) === undefined && { cpu: '100m' };
+  const memory = (requests.memory ?? limits.memory) === undefined && { memory: DEFAULT_MEMORY };
+  return { requests: { ...requests, ...cpu, ...memory }, limits: { ...limits, ...memory } };
+}
+
+function heapMebibytes({ requests, limits }: Resources): number {
+  const unlimited = Math.max(bytesOf(requests?.memory ?? '0'), bytesOf(DEFAULT_MEMORY));
+  return Math.floor(((limits?.memory === undefined ? unlimited : bytesOf(limits.memory)) * HEAP_SHARE) / 2 ** 20);
+}

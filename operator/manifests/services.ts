@@ -1,0 +1,32 @@
+import type { V1Service, V1ServicePort } from '@kubernetes/client-node';
+import { peersService, Port, selectorLabels } from '../ensemble/names.ts';
+import type { Ensemble } from '../ensemble/schema.ts';
+import { ownedBy } from './metadata.ts';
+
+/** By name, so that during a roll a port leads only to the pods that have it. */
+const port = (name: keyof typeof Port): V1ServicePort => ({ name, port: Port[name], targetPort: name });
+
+export function clientService(ensemble: Ensemble): V1Service {
+  const { name } = ensemble.metadata;
+  return {
+    metadata: ownedBy(ensemble, name),
+    spec: {
+      selector: selectorLabels(name),
+      ports: [port('client'), ...(ensemble.spec.clients.plaintext ? [port('plaintext')] : [])],
+    },
+  };
+}
+
+export function headlessService(ensemble: Ensemble): V1Service {
+  const { name } = ensemble.metadata;
+  return {
+    metadata: ownedBy(ensemble, peersService(name)),
+    spec: {
+      clusterIP: 'None',
+      // Nodes become ready by finding each other.
+      publishNotReadyAddresses: true,
+      selector: selectorLabels(name),
+      ports: [port('peer'), port('client'), port('admin')],
+    },
+  };
+}

@@ -1,0 +1,63 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { Named } from './ensemble/names.ts';
+import type { Ensemble, Status } from './ensemble/schema.ts';
+import { conditionOf } from './reconcile/status.ts';
+
+/** Not `namespace`, which Prometheus sets to the operator's own. */
+const ENSEMBLE_LABELS = ['ensemble_namespace', 'ensemble'] as const;
+type EnsembleLabel = (typeof ENSEMBLE_LABELS)[number];
+
+export class OperatorMetrics {
+  readonly duration: Histogram;
+  readonly errors: Counter;
+  readonly steps: Counter<'step'>;
+  readonly injections: Counter<'result'>;
+  readonly webhookExpiry: Gauge;
+  private readonly perEnsemble: Record<'ready' | 'settled' | 'wanted' | 'members' | 'expiry', Gauge<EnsembleLabel>>;
+
+  constructor(registry: Registry) {
+    const named = (name: string, help: string): { name: string; help: string; registers: Registry[] } => ({
+      name: `quorate_operator_${name}`,
+      help,
+      registers: [registry],
+    });
+    const gauge = (name: string, help: string): Gauge<EnsembleLabel> =>
+      new Gauge({ ...named(`ensemble_${name}`, help), labelNames: ENSEMBLE_LABELS });
+
+    this.duration = new Histogram(named('reconcile_duration_seconds', 'Time taken by a pass over one ensemble.'));
+    this.errors = new Counter(named('reconcile_errors_total', 'Passes that failed.'));
+    this.steps = new Counter({ ...named('steps_total', 'Actions taken on ensembles.'), labelNames: ['step'] });
+    this.injections = new Counter({
+      ...named('injections_total', 'Pods seen by the webhook.'),
+      labelNames: ['result'],
+    });
+    this.webhookExpiry = new Gauge(
+      named('webhook_certificate_expiry_timestamp_seconds', "When the webhook's certificate runs out."),
+    );
+    this.perEnsemble = {
+      ready: gauge('ready', '1 if a quorum serves.'),
+      settled: gauge('settled', '1 if every node is up to date and healthy.'),
+      wanted: gauge('desired_members', 'Nodes that the spec asks for.'),
+      members: gauge('ready_members', 'Nodes that are in a quorum and caught up.'),
+      expiry: gauge('certificate_expiry_timestamp_seconds', "When the first of the ensemble's certificates runs out."),
+    };
+  }
+
+  describe({ metadata, spec }: Ensemble, status: Status, certificatesExpireAt: number | null): void {
+    const labels = labelsOf(metadata);
+    const { ready, settled, wanted, members, expiry } = this.perEnsemble;
+    ready.set(labels, Number(conditionOf(status, 'Ready')?.status === 'True'));
+    settled.set(labels, Number(conditionOf(status, 'Progressing')?.reason === 'Settled'));
+    wanted.set(labels, spec.replicas);
+    members.set(labels, status.readyReplicas ?? 0);
+    if (certificatesExpireAt !== null) expiry.set(labels, certificatesExpireAt / 1000);
+  }
+
+  forget(ensemble: Named): void {
+    for (const gauge of Object.values(this.perEnsemble)) gauge.remove(labelsOf(ensemble));
+  }
+}
+
+function labelsOf({ namespace, name }: Named): Record<EnsembleLabel, string> {
+  return { ensemble_namespace: namespace, ensemble: name };
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeConfig } from '@kubernetes/client-node';
+import type { Address } from '../protocol/address.ts';
+import { UsageError } from '../runtime/errors.ts';
+import { systemClock } from '../runtime/system.ts';
+import { listen } from '../runtime/tcp.ts';
+import { createAdminServer } from '../telemetry/admin.ts';
+import type { LogLevel } from '../telemetry/levels.ts';
+import { createLog } from '../telemetry/logger.ts';
+import { createRegistry, exposeCounter, exposeGauge } from '../telemetry/metrics.ts';
+import { Api } from './kubernetes/api.ts';
+import { Election } from './kubernetes/election.ts';
+import { OperatorMetrics } from './metrics.ts';
+import { Controller } from './reconcile/controller.ts';
+import type { PodDefaults } from './settings.ts';
+import { admissionApp } from './webhook/admission.ts';
+import { WebhookServer } from './webhook/server.ts';
+
+/** The API server goes on calling a pod's webhook for a moment after the pod is told to stop. */
+const DRAIN_MS = 3000;
+
+export interface OperatorOptions extends PodDefaults {
+  /** Names the Lease, and with `-webhook` the webhook's Service, Secret and configuration. */
+  readonly installation: string;
+  /** The operator's own. */
+  readonly namespace: string;
+  /** Empty for all. */
+  readonly watchNamespaces: readonly string[];
+  readonly webhookListen: Address;
+  readonly adminListen: Address;
+  readonly logLevel: LogLevel;
+}
+
+/** Resolves, once it listens, to the function that winds it down. The process should exit after that. */
+export async function startOperator(options: OperatorOptions): Promise<() => Promise<void>> {
+  const { installation, namespace, watchNamespaces: namespaces } = options;
+  const log = createLog('operator', options.logLevel);
+  const registry = createRegistry();
+  const metrics = new OperatorMetrics(registry);
+  const config = loadKubeConfig();
+  const api = new Api(config);
+  // With connections of its own, the Lease is never renewed late because many ensembles are busy.
+  const ownApi = new Api(config);
+
+  const election: Election = new Election(ownApi, systemClock, log, {
+    lease: { namespace, name: installation },
+    identity: `${hostname()}_${randomUUID()}`,
+    onElected: () => controller.takeOver(),
+  });
+  const isLeading = (): boolean => election.leading;
+  const controller = new Controller({ api, namespaces, defaults: options, metrics, log, isLeading });
+  const webhook = new WebhookServer(admissionApp(options, metrics, log));
+
+  exposeGauge(registry, 'quorate_operator_leader', '1 if this replica reconciles.', () => Number(isLeading()));
+  exposeCounter(registry, 'quorate_operator_api_writes_total', 'Writes made for ensembles.', () => api.writes);
+  await listen(webhook.server, options.webhookListen);
+  await listen(
+    createAdminServer(registry, () => webhook.whyNotReady),
+    options.adminListen,
+  );
+  void webhook.keepCertified(ownApi, { namespace, name: `${installation}-webhook` }, metrics, log);
+  controller.start();
+  election.start();
+  log.info('started', { image: options.image, namespaces: namespaces.length > 0 ? namespaces : 'all' });
+
+  return async () => {
+    log.info('stopping');
+    await Promise.allSettled([election.resign(), sleep(DRAIN_MS)]);
+  };
+}
+
+/** Only what it is pointed at: falling back on `~/.kube/config` could start it on a cluster that nobody meant. */
+function loadKubeConfig(): KubeConfig {
+  const config = new KubeConfig();
+  if (process.env.KUBECONFIG) config.loadFromDefault();
+  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
+  else throw new UsageError('the operator runs in a cluster: install it with the Helm chart');
+  return config;
+}

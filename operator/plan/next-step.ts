@@ -1,0 +1,40 @@
+import type { NodeStatus } from '../../protocol/control.ts';
+import { leaderOf, seatsOf, whySilent, whyUnhealthy } from './quorum.ts';
+import { resize, seatMembers } from './resizing.ts';
+import { replaceSick, roll } from './rolling.ts';
+import { type Observed, type Step, wait, type Wanted } from './state.ts';
+
+/** The one thing to do next. It remembers nothing, so an operator that dies between two steps loses nothing. */
+export function nextStep(want: Wanted, seen: Observed): Step {
+  const repair = seatMembers(want, seen) ?? replaceSick(seen);
+  if (repair) return repair;
+
+  const leader = leaderOf(seen);
+  const step = leader
+    ? (resize(want, seen, leader) ?? roll(want, seen, leader) ?? awaitHealth(seen, leader))
+    : awaitLeader(seen);
+  // A full disk may be what we are waiting on, so volumes grow whenever nothing else can be done.
+  return step.kind === 'wait' || step.kind === 'settled' ? (growVolume(want, seen) ?? step) : step;
+}
+
+function growVolume(want: Wanted, seen: Observed): Step | null {
+  const small = seen.volumes.find(
+    ({ ordinal, bound, terminating, bytes }) =>
+      ordinal < (seen.size ?? 0) && bound && !terminating && bytes < want.volumeBytes,
+  );
+  return small ? { kind: 'growVolume', volume: small.name } : null;
+}
+
+function awaitHealth(seen: Observed, leader: NodeStatus): Step {
+  const problems = seatsOf(seen).flatMap((name) => whyUnhealthy(seen, leader, name) ?? []);
+  return problems.length > 0 ? wait('Healing', problems.join('; ')) : { kind: 'settled' };
+}
+
+/** What to say while there is no leader to ask. */
+function awaitLeader(seen: Observed): Step {
+  const problems = seatsOf(seen).flatMap((name) => whySilent(seen, name) ?? []);
+  const activity = seen.clusterId === null ? 'Founding' : 'WaitingForQuorum';
+  const empty = seen.pods.filter(({ node }) => node && seen.clusterId !== null && node.members.length === 0);
+  problems.push(...empty.map(({ name }) => `${name} has an empty disk`));
+  return wait(activity, problems.join('; ') || 'the nodes have yet to elect a leader');
+}

@@ -1,0 +1,194 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { V1StatefulSet } from '@kubernetes/client-node';
+import { ControlError } from '../../client/control.ts';
+import type { Log } from '../../runtime/environment.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import { keyOf, selectorText } from '../ensemble/names.ts';
+import { bytesOf } from '../ensemble/quantity.ts';
+import type { Ensemble, Status } from '../ensemble/schema.ts';
+import { type Api, isConflict } from '../kubernetes/api.ts';
+import type { Cache } from '../kubernetes/cache.ts';
+import { Kinds } from '../kubernetes/kinds.ts';
+import { bootstrapConfig } from '../manifests/bootstrap.ts';
+import { disruptionBudget } from '../manifests/budget.ts';
+import { clientService, headlessService } from '../manifests/services.ts';
+import { statefulSet } from '../manifests/statefulset.ts';
+import type { OperatorMetrics } from '../metrics.ts';
+import { nextStep } from '../plan/next-step.ts';
+import { podOf } from '../plan/quorum.ts';
+import type { Action, Observed, Step } from '../plan/state.ts';
+import type { PodDefaults } from '../settings.ts';
+import { act } from './act.ts';
+import { type Certificates, ensureCertificates } from './certificates.ts';
+import { recordEvent } from './events.ts';
+import { Nodes } from './nodes.ts';
+import { type Answers, type Objects, observe } from './observe.ts';
+import { OwnedObjects } from './owned.ts';
+import { conditionOf, progressOf, statusOf, type Verdict } from './status.ts';
+import type { UpgradeTurn } from './upgrade-turn.ts';
+import { volumePatch } from './volumes.ts';
+
+/** An election or a catch-up changes nothing in Kubernetes, so the nodes are also asked on a timer. */
+const SETTLED_POLL_MS = 10_000;
+const BUSY_POLL_MS = 1000;
+const RECHECK_CERTIFICATES_MS = 60_000;
+
+export interface Surroundings {
+  readonly api: Api;
+  readonly cache: Cache;
+  readonly defaults: PodDefaults;
+  readonly turn: UpgradeTurn;
+  readonly metrics: OperatorMetrics;
+  readonly log: Log;
+  readonly isLeading: () => boolean;
+}
+
+const isAction = (step: Step): step is Action => step.kind !== 'wait' && step.kind !== 'settled';
+
+/** Observes one ensemble, decides and acts. All that it remembers between passes can be rebuilt. */
+export class Reconciler {
+  private readonly owned: OwnedObjects;
+  private readonly key: string;
+  private certificates: (Certificates & { readonly checkedAt: number; readonly versions: string }) | null = null;
+  private answers: Answers = new Map();
+  private upgradingTo: string | undefined;
+
+  constructor(
+    private readonly world: Surroundings,
+    readonly identity: Ensemble['metadata'],
+  ) {
+    this.owned = new OwnedObjects(world.api, world.cache, identity);
+    this.key = keyOf(identity);
+  }
+
+  /** Resolves to the delay until the next pass. A failure is put in the status, then thrown. */
+  async reconcile(ensemble: Ensemble): Promise<number> {
+    this.upgradingTo = ensemble.status?.upgradingTo;
+    this.answers = new Map();
+    let step: Step;
+    try {
+      step = await this.advance(ensemble);
+    } catch (error) {
+      // Someone else wrote first, or leadership moved: the next pass sees it.
+      if (isConflict(error) || error instanceof ControlError) {
+        this.world.log.info('will look again', { ensemble: this.key, reason: messageOf(error) });
+        return BUSY_POLL_MS;
+      }
+      await this.report(ensemble, { status: 'False', reason: 'Blocked', message: messageOf(error) });
+      throw error;
+    }
+    if (step.kind === 'settled') this.upgradingTo = undefined;
+    await this.report(ensemble, progressOf(step));
+    // A pod that starts to run is an event.
+    return step.kind === 'settled' || this.answers.size === 0 ? SETTLED_POLL_MS : BUSY_POLL_MS;
+  }
+
+  private async advance(ensemble: Ensemble): Promise<Step> {
+    const { api, cache, metrics, log } = this.world;
+    const nodes = new Nodes(this.identity, (await this.currentCertificates(ensemble)).admin);
+    this.answers = await nodes.survey(cache.of(Kinds.pod, this.identity));
+    await this.applyObjects(ensemble);
+    const proposed = this.decide(ensemble, this.observe(ensemble, this.cachedObjects()));
+    if (!isAction(proposed)) return proposed;
+
+    // The cache may lag, and an action can't be taken back: decide again from what is true now.
+    const objects = await this.freshObjects();
+    this.answers = await nodes.survey(objects.pods);
+    const seen = this.observe(ensemble, objects);
+    const step = this.decide(ensemble, seen);
+    if (!isAction(step) || !this.world.isLeading()) return step;
+    const pod = step.kind === 'restart' ? podOf(seen, step.pod) : undefined;
+    if (pod?.needsUpgrade && pod.ready) {
+      if (!this.world.turn.take(this.key)) return this.decide(ensemble, seen);
+      this.upgradingTo = this.world.defaults.image;
+    }
+
+    const scale = (size: number): Promise<unknown> => this.applyStatefulSet(ensemble, size, objects.statefulSet);
+    await act(step, ensemble, seen, { api, cache, nodes, scale });
+    metrics.steps.inc({ step: step.kind });
+    await recordEvent(api, log, ensemble, 'Normal', progressOf(step));
+    return step;
+  }
+
+  /** Checking signatures is the dearest part of a pass, so it is done when a Secret changes, and now and then. */
+  private async currentCertificates(ensemble: Ensemble): Promise<Certificates> {
+    const secrets = this.world.cache.of(Kinds.secret, this.identity);
+    const versions = secrets.map(({ metadata }) => metadata?.resourceVersion).join();
+    const now = Date.now();
+    const last = this.certificates;
+    if (last?.versions === versions && Math.abs(now - last.checkedAt) < RECHECK_CERTIFICATES_MS) return last;
+    const renewed = await ensureCertificates(ensemble, this.owned, last?.admin ?? null, now);
+    this.certificates = { ...renewed, versions, checkedAt: now };
+    return renewed;
+  }
+
+  private async applyObjects(ensemble: Ensemble): Promise<void> {
+    const { api, cache } = this.world;
+    const objects = this.cachedObjects();
+    const seen = this.observe(ensemble, objects);
+    await this.owned.ensure(Kinds.configMap, bootstrapConfig(ensemble, seen.clusterId));
+    await this.owned.ensure(Kinds.service, headlessService(ensemble));
+    await this.owned.ensure(Kinds.service, clientService(ensemble));
+    await this.owned.ensure(Kinds.budget, disruptionBudget(ensemble));
+    for (const volume of objects.volumes) {
+      const patch = volumePatch(ensemble, seen, volume);
+      if (patch) cache.absorb(Kinds.volume, await api.merge(Kinds.volume, volume.metadata ?? {}, patch));
+    }
+    // Only a step creates the StatefulSet or changes its size.
+    const live = await this.owned.find(Kinds.statefulSet, this.identity.name);
+    if (live) await this.applyStatefulSet(ensemble, live.spec?.replicas ?? 0, live);
+  }
+
+  private applyStatefulSet(ensemble: Ensemble, size: number, live: V1StatefulSet | null): Promise<V1StatefulSet> {
+    return this.owned.apply(Kinds.statefulSet, statefulSet(ensemble, this.world.defaults, size, live), live);
+  }
+
+  private cachedObjects(): Objects {
+    const { cache } = this.world;
+    const sets = cache.of(Kinds.statefulSet, this.identity);
+    return {
+      statefulSet: sets.find(({ metadata }) => metadata?.name === this.identity.name) ?? null,
+      pods: cache.of(Kinds.pod, this.identity),
+      volumes: cache.of(Kinds.volume, this.identity),
+    };
+  }
+
+  private async freshObjects(): Promise<Objects> {
+    const { api } = this.world;
+    const { name, namespace } = this.identity;
+    const [set, pods, volumes] = await Promise.all([
+      api.get(Kinds.statefulSet, { name, namespace }),
+      api.list(Kinds.pod, { namespace }, selectorText(name)),
+      api.list(Kinds.volume, { namespace }, selectorText(name)),
+    ]);
+    return { statefulSet: set, pods: pods.items, volumes: volumes.items };
+  }
+
+  private observe(ensemble: Ensemble, objects: Objects): Observed {
+    return observe(ensemble, objects, this.answers, this.world.defaults.image);
+  }
+
+  private decide({ spec }: Ensemble, seen: Observed): Step {
+    const mayUpgrade = !seen.pods.some((pod) => pod.needsUpgrade) || this.world.turn.isOpenTo(this.key);
+    return nextStep({ replicas: spec.replicas, volumeBytes: bytesOf(spec.storage.size), mayUpgrade }, seen);
+  }
+
+  private async report(ensemble: Ensemble, progress: Verdict): Promise<void> {
+    const { api, cache, defaults, log, metrics, turn } = this.world;
+    const status: Status = statusOf(ensemble, this.observe(ensemble, this.cachedObjects()), progress, Date.now());
+    if (this.upgradingTo === defaults.image && ensemble.spec.image === undefined) status.upgradingTo = defaults.image;
+    else turn.release(this.key);
+    metrics.describe(ensemble, status, this.certificates?.expiresAt ?? null);
+    if (isDeepStrictEqual(status, ensemble.status) || !this.world.isLeading()) return;
+    cache.absorb(Kinds.ensemble, await api.replace(Kinds.ensemble, { ...ensemble, status }, 'status'));
+
+    const ready = conditionOf(status, 'Ready');
+    if (ready && ready.reason !== conditionOf(ensemble.status, 'Ready')?.reason) {
+      const isAlarming = ready.status !== 'True' && status.clusterId !== undefined;
+      await recordEvent(api, log, ensemble, isAlarming ? 'Warning' : 'Normal', ready);
+    }
+    if (progress.reason === 'Blocked' && progress.message !== conditionOf(ensemble.status, 'Progressing')?.message) {
+      await recordEvent(api, log, ensemble, 'Warning', progress);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { z } from 'zod';
+import { messageOf } from '../../runtime/errors.ts';
+import {
+  clientSecret,
+  ENSEMBLE_NAME,
+  ENSEMBLE_NAME_RULE,
+  Label,
+  type Named,
+  peersHost,
+  Port,
+  serviceHost,
+} from '../ensemble/names.ts';
+import { Resources } from '../ensemble/schema.ts';
+import { NAME_FROM_POD, requirements, RESTRICTED, TLS_DIR, variables } from '../manifests/container.ts';
+import type { PodDefaults } from '../settings.ts';
+
+const SIDECAR = 'quorate';
+const TLS_VOLUME = 'quorate-tls';
+const RESOURCES_ANNOTATION = 'quorate.dev/sidecar-resources';
+const NAMESPACE_LABEL = 'quorate.dev/ensemble-namespace';
+const URL_VARIABLE = { name: 'QUORATE_URL', value: `http://127.0.0.1:${Port.api}` };
+const IMAGE_USER = 1000;
+
+/** The pod can't have a sidecar. The message goes to whoever creates it. */
+export class Refusal extends Error {}
+
+export interface PatchOperation {
+  readonly op: 'add';
+  readonly path: string;
+  readonly value: unknown;
+}
+
+/**
+ * The JSON patch that gives a labelled pod its sidecar; a pod that has it all gets an empty one. The ensemble need not
+ * exist yet: the kubelet holds the pod back until its client Secret does.
+ */
+export function injection(pod: V1Pod, namespace: string, defaults: PodDefaults): PatchOperation[] {
+  const name = pod.metadata?.labels?.[Label.ensemble];
+  if (name === undefined || !pod.spec) return [];
+  const { containers, initContainers, volumes } = pod.spec;
+  const patch = [...urlPatches('containers', containers), ...urlPatches('initContainers', initContainers ?? [])];
+  if (initContainers?.some((container) => container.name === SIDECAR && container.restartPolicy === 'Always')) {
+    return patch;
+  }
+
+  const ensemble = { name, namespace };
+  const obstacle = obstacleIn(pod, ensemble);
+  if (obstacle !== null) throw new Refusal(obstacle);
+  return [
+    ...patch,
+    prepend('/spec/volumes', volumes, { name: TLS_VOLUME, secret: { secretName: clientSecret(name) } }),
+    // First, so that init containers can use it too and it stops last. It shifts the indexes above, so it comes last.
+    prepend('/spec/initContainers', initContainers, sidecar(pod, ensemble, defaults)),
+  ];
+}
+
+function obstacleIn({ metadata, spec }: V1Pod, { name, namespace }: Named): string | null {
+  if (!ENSEMBLE_NAME.test(name)) return `the label ${Label.ensemble} is "${name}", but ${ENSEMBLE_NAME_RULE}`;
+  if ((metadata?.labels?.[NAMESPACE_LABEL] ?? metadata?.annotations?.[NAMESPACE_LABEL] ?? namespace) !== namespace) {
+    return `a pod can use only an ensemble in its own namespace: remove ${NAMESPACE_LABEL}`;
+  }
+  if (spec?.hostNetwork) {
+    return "with hostNetwork, any process on the machine could use the sidecar's API and this pod's claims: turn it off";
+  }
+  if (spec?.volumes?.some((volume) => volume.name === TLS_VOLUME)) {
+    return `the sidecar needs the volume name "${TLS_VOLUME}": rename the pod's own`;
+  }
+  for (const container of [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])]) {
+    if (container.name === SIDECAR) return `the sidecar needs the container name "${SIDECAR}": rename the pod's own`;
+    const clash = container.ports?.find(
+      ({ containerPort, protocol = 'TCP' }) =>
+        protocol === 'TCP' && (containerPort === Port.api || containerPort === Port.admin),
+    );
+    if (clash)
+      return `the sidecar needs port ${clash.containerPort}: move the container "${container.name}" to another`;
+  }
+  return null;
+}
+
+/** It has no readiness or liveness probe: an outage of the ensemble must not restart the app or make it unready. */
+function sidecar(pod: V1Pod, ensemble: Named, defaults: PodDefaults): V1Container {
+  const wouldBeRoot = pod.spec?.securityContext?.runAsUser === 0;
+  return {
+    name: SIDECAR,
+    image: defaults.image,
+    imagePullPolicy: defaults.imagePullPolicy,
+    restartPolicy: 'Always',
+    args: ['sidecar'],
+    env: [
+      NAME_FROM_POD,
+      URL_VARIABLE,
+      ...variables({
+        // Both names follow a resize. The second doesn't wait for readiness probes after an outage.
+        QUORATE_ENSEMBLE: `${serviceHost(ensemble)}:${Port.client},${peersHost(ensemble)}:${Port.client}`,
+        QUORATE_LISTEN: `127.0.0.1:${Port.api}`,
+        QUORATE_ADMIN_LISTEN: `[::]:${Port.admin}`,
+        QUORATE_TLS_DIR: TLS_DIR,
+      }),
+    ],
+    ports: [{ name: 'quorate-admin', containerPort: Port.admin }],
+    startupProbe: {
+      httpGet: { path: '/healthz', port: Port.admin },
+      periodSeconds: 1,
+      timeoutSeconds: 5,
+      failureThreshold: 120,
+    },
+    resources: requirements(resourcesAskedBy(pod) ?? defaults.sidecarResources),
+    securityContext: { ...RESTRICTED, ...(wouldBeRoot && { runAsUser: IMAGE_USER }) },
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: [{ name: TLS_VOLUME, mountPath: TLS_DIR, readOnly: true }],
+  };
+}
+
+function resourcesAskedBy({ metadata }: V1Pod): Resources | null {
+  const text = metadata?.annotations?.[RESOURCES_ANNOTATION];
+  try {
+    return text === undefined ? null : Resources.parse(JSON.parse(text));
+  } catch (error) {
+    const reason = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+    throw new Refusal(`write ${RESOURCES_ANNOTATION} as JSON, such as {"limits": {"memory": "256Mi"}}: ${reason}`);
+  }
+}
+
+/** It goes first in each list, so that the app's own variables can refer to it. */
+function urlPatches(field: string, containers: readonly V1Container[]): PatchOperation[] {
+  return containers.flatMap(({ env }, index) =>
+    env?.some(({ name }) => name === URL_VARIABLE.name)
+      ? []
+      : [prepend(`/spec/${field}/${index}/env`, env, URL_VARIABLE)],
+  );
+}
+
+function prepend(path: string, list: readonly unknown[] | undefined, item: unknown): PatchOperation {
+  return list ? { op: 'add', path: `${path}/0`, value: item } : { op: 'add', path, value: [item] };
+}

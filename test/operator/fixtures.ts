@@ -1,0 +1,11 @@
+import { Spec } from '../../operator/ensemble/schema.ts';
+
+export const defaults = { image: 'quorate:1', imagePullPolicy: 'IfNotPresent', fsGroup: 1000, sidecarResources: {} };
+
+export function ensembleWith(spec: object = {}, status?: object) {
+  return {
+    metadata: { name: 'coord', namespace: 'shop', uid: 'uid-1', generation: 1 },
+    spec: Spec.parse(spec),
+    status,
+  };
+}

@@ -1,0 +1,28 @@
+import { expect, test } from '@jest/globals';
+import { nodePod } from '../../../operator/manifests/node-pod.ts';
+import { defaults, ensembleWith } from '../fixtures.ts';
+
+const container = (spec: object) => nodePod(ensembleWith(spec), defaults).spec!.containers[0]!;
+const variable = (spec: object, name: string) => container(spec).env!.find((entry) => entry.name === name)?.value;
+
+test('neither the size, the storage nor the founding is in the pod template, so none of them restarts a node', () => {
+  const changed = ensembleWith({ replicas: 7, storage: { size: '5Gi', whenDeleted: 'Delete' } }, { clusterId: 'abc' });
+  expect(nodePod(changed, defaults)).toEqual(nodePod(ensembleWith(), defaults));
+});
+
+test.each([
+  [{}, { requests: { cpu: '100m', memory: '512Mi' }, limits: { memory: '512Mi' } }, 256],
+  [{ limits: { cpu: 0.05, memory: '256Mi' } }, { requests: {}, limits: { cpu: '0.05', memory: '256Mi' } }, 128],
+  [{ requests: { memory: '4Gi' } }, { requests: { cpu: '100m', memory: '4Gi' }, limits: {} }, 2048],
+  [{ requests: { memory: '64Mi' } }, { requests: { cpu: '100m', memory: '64Mi' }, limits: {} }, 256],
+])('resources of %j are completed without a clash, and size the heap', (resources, completed, heapMebibytes) => {
+  expect(container({ resources }).resources).toEqual(completed);
+  expect(variable({ resources }, 'NODE_OPTIONS')).toBe(`--max-old-space-size=${heapMebibytes}`);
+});
+
+test('nothing listens without TLS unless the spec asks', () => {
+  const insecure = (spec: object) =>
+    ['PLAINTEXT_LISTEN', 'ALLOW_INSECURE'].map((name) => variable(spec, `QUORATE_${name}`));
+  expect(insecure({})).toEqual([undefined, undefined]);
+  expect(insecure({ clients: { plaintext: true } })).toEqual(['[::]:2181', 'true']);
+});

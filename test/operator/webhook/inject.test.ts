@@ -1,0 +1,72 @@
+import { expect, test } from '@jest/globals';
+import type { V1Pod } from '@kubernetes/client-node';
+import { injection } from '../../../operator/webhook/inject.ts';
+import { defaults } from '../fixtures.ts';
+
+const URL_VARIABLE = { name: 'QUORATE_URL', value: 'http://127.0.0.1:7400' };
+const labels = { 'quorate.dev/ensemble': 'coord' };
+const podWith = (spec = {}, metadata = {}) => ({
+  metadata: { labels, ...metadata },
+  spec: { containers: [{ name: 'app' }], ...spec },
+});
+
+function inject(pod: V1Pod) {
+  const patched = JSON.parse(JSON.stringify(pod));
+  for (const { path, value } of injection(pod, 'shop', defaults)) {
+    const keys = path.split('/').slice(1);
+    const last = keys.pop()!;
+    const parent = keys.reduce((node, key) => node[key], patched);
+    if (Array.isArray(parent)) parent.splice(Number(last), 0, value);
+    else parent[last] = value;
+  }
+  return patched;
+}
+
+test('the sidecar starts first, and every other container is told its address', () => {
+  const own = { name: 'LOCKS', value: '$(QUORATE_URL)/v1/locks' };
+  const { spec } = inject(podWith({ initContainers: [{ name: 'migrate', env: [own] }], volumes: [{ name: 'data' }] }));
+  const [sidecar, migrate] = spec.initContainers;
+  expect(sidecar).toMatchObject({ name: 'quorate', restartPolicy: 'Always', image: defaults.image });
+  expect(Object.keys(sidecar).filter((key) => key.endsWith('Probe'))).toEqual(['startupProbe']);
+  expect(migrate).toEqual({ name: 'migrate', env: [URL_VARIABLE, own] });
+  expect(spec.containers).toEqual([{ name: 'app', env: [URL_VARIABLE] }]);
+  expect(spec.volumes).toEqual([{ name: 'quorate-tls', secret: { secretName: 'coord-client-tls' } }, { name: 'data' }]);
+});
+
+test('a second pass changes only the containers that were added since', () => {
+  const once = inject(podWith());
+  expect(injection(once, 'shop', defaults)).toEqual([]);
+  once.spec.containers.push({ name: 'proxy' });
+  expect(injection(once, 'shop', defaults)).toEqual([
+    { op: 'add', path: '/spec/containers/1/env', value: [URL_VARIABLE] },
+  ]);
+});
+
+test("the app's own QUORATE_URL is kept", () => {
+  const containers = [{ name: 'app', env: [{ name: 'QUORATE_URL', value: 'http://localhost:7400' }] }];
+  expect(inject(podWith({ containers })).spec.containers).toEqual(containers);
+});
+
+test("the sidecar takes the pod's user, unless that is root", () => {
+  const userFor = (runAsUser: number) =>
+    inject(podWith({ securityContext: { runAsUser } })).spec.initContainers[0].securityContext.runAsUser;
+  expect([userFor(0), userFor(4242)]).toEqual([1000, undefined]);
+});
+
+test("an annotation sets the sidecar's resources", () => {
+  const annotations = { 'quorate.dev/sidecar-resources': ' {"limits": {"cpu": 0.5}}\n' };
+  expect(inject(podWith({}, { annotations })).spec.initContainers[0].resources).toEqual({ limits: { cpu: '0.5' } });
+});
+
+test.each([
+  ['hostNetwork', podWith({ hostNetwork: true })],
+  ['needs port 7400', podWith({ containers: [{ name: 'app', ports: [{ containerPort: 7400 }] }] })],
+  ['container name "quorate"', podWith({ containers: [{ name: 'quorate' }] })],
+  ['volume name "quorate-tls"', podWith({ volumes: [{ name: 'quorate-tls' }] })],
+  ['lower-case', podWith({}, { labels: { 'quorate.dev/ensemble': 'Coord' } })],
+  ['own namespace', podWith({}, { labels: { ...labels, 'quorate.dev/ensemble-namespace': 'other' } })],
+  ['as JSON', podWith({}, { annotations: { 'quorate.dev/sidecar-resources': 'cpu: 1' } })],
+  ['"limit"', podWith({}, { annotations: { 'quorate.dev/sidecar-resources': '{"limit": {}}' } })],
+])('a refusal says: %s', (words, pod) => {
+  expect(() => injection(pod, 'shop', defaults)).toThrow(words);
+});
