@@ -4,6 +4,8 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { UsageError } from '../runtime/errors.ts';
 import { operatorCommand } from './commands/operator.ts';
+import { devCommand } from './commands/dev.ts';
+import { nodeCommand } from './commands/node.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as {
   version: string;
@@ -12,9 +14,14 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
 program.addCommand(operatorCommand());
+program.addCommand(devCommand).addCommand(nodeCommand);
+
+// Under `quorate dev`, a program ends with its parent, and tells it once it is listening.
+process.once('disconnect', () => process.exit());
 
 try {
   await program.parseAsync();
+  process.send?.('listening');
 } catch (error) {
   if (!(error instanceof UsageError)) throw error;
   program.error(`error: ${error.message}`);

@@ -25,6 +25,10 @@ export class Writer {
     return written;
   }
 
+  copyTo(other: Writer): void {
+    other.raw(this.bytes, this.start, this.end);
+  }
+
   /** Forgets all but the first `length` bytes. */
   truncate(length: number): void {
     this.end = this.start + length;

@@ -43,7 +43,9 @@ export function tcpServer(credentials: CredentialSource | null, accept: Accept, 
 /** Resolves to the bound address, which tells the port when 0 was asked for. */
 export async function listen(server: net.Server, address: Address): Promise<Address> {
   try {
-    await once(server.listen({ ...address, backlog: 4096 }), 'listening');
+    // Given no host, Node listens on `::`, or on 0.0.0.0 where there is no IPv6.
+    const host = address.host === '::' ? undefined : address.host;
+    await once(server.listen({ host, port: address.port, backlog: 4096 }), 'listening');
   } catch (cause) {
     throw new UsageError(`cannot listen on ${formatAddress(address)}: ${messageOf(cause)}`, { cause });
   }

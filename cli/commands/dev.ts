@@ -1,0 +1,22 @@
+import { Command } from 'commander';
+import type { DevOptions } from '../dev.ts';
+import { addressFlag, flag, logLevelFlag } from '../flags.ts';
+
+export const devCommand = new Command('dev')
+  .description('run three nodes and a sidecar on this machine')
+  .addOption(flag('--data-dir <dir>', 'where the nodes keep their data', undefined, '.quorate'))
+  .addOption(addressFlag('--listen', "the sidecar's HTTP API", '127.0.0.1:7400'))
+  .addOption(flag('--client-port <port>', 'the first of three, for ZooKeeper clients', parsePort, '2181'))
+  .addOption(flag('--peer-port <port>', 'the first of three, between the nodes', parsePort, '2888'))
+  .addOption(flag('--admin-port <port>', 'the first of four, for metrics: sidecar, then nodes', parsePort, '7401'))
+  .addOption(logLevelFlag().default('error'))
+  .action(async (options: DevOptions) => {
+    const { runDev } = await import('../dev.ts');
+    await runDev(options);
+  });
+
+function parsePort(text: string): number {
+  const port = Number(text);
+  if (!Number.isInteger(port) || port < 1 || port > 65532) throw new Error('give a port from 1 to 65532');
+  return port;
+}

@@ -1,0 +1,88 @@
+import { Command } from 'commander';
+import { formatAddress, parseAddress } from '../../protocol/address.ts';
+import { MemberName } from '../../protocol/control.ts';
+import { parseDuration } from '../../protocol/duration.ts';
+import { UsageError } from '../../runtime/errors.ts';
+import type { NodeOptions } from '../../server/main.ts';
+import type { Seat } from '../../server/peers/peers.ts';
+import { addressFlag, allowInsecureFlag, flag, logLevelFlag, requireLoopback, tlsDirFlag } from '../flags.ts';
+
+const PEER_PORT = 2888;
+const MAX_TTL_RANGE_MS = { least: 1000, most: 24 * 3_600_000 };
+const SIZE_UNITS: Readonly<Record<string, number>> = { k: 1e3, m: 1e6, g: 1e9, ki: 2 ** 10, mi: 2 ** 20, gi: 2 ** 30 };
+
+type Flags = Omit<NodeOptions, 'bootstrap'> & { readonly bootstrap?: Seat[]; readonly allowInsecure: boolean };
+
+export const nodeCommand = new Command('node')
+  .description('run one coordination node')
+  .addOption(flag('--name <name>', "this node's name in the ensemble", parseName).makeOptionMandatory())
+  .addOption(flag('--data-dir <dir>', 'where the log and snapshots live', parseFolder).makeOptionMandatory())
+  .addOption(flag('--bootstrap <name=host:port,...>', "the founding nodes' peer addresses, same on all", parseSeats))
+  .addOption(flag('--cluster-id <id>', 'join this ensemble, and never found one', (text) => text.trim()))
+  .addOption(addressFlag('--client-listen', 'for sidecars and ZooKeeper clients', '127.0.0.1:2181'))
+  .addOption(addressFlag('--peer-listen', 'for other nodes and control calls', `127.0.0.1:${PEER_PORT}`))
+  .addOption(addressFlag('--admin-listen', 'for /metrics, /healthz and /readyz', '127.0.0.1:7401'))
+  .addOption(addressFlag('--plaintext-listen', 'a second client port, without TLS'))
+  .addOption(tlsDirFlag())
+  .addOption(allowInsecureFlag())
+  .addOption(flag('--max-ttl <duration>', 'the longest session timeout', parseMaxTtl, '60s'))
+  .addOption(flag('--max-tree-size <size>', 'default: a third of the heap, at most 256Mi', parseSize))
+  .addOption(flag('--max-connections <count>', 'client connections to this node (default: 20000)', parseCount))
+  .addOption(flag('--max-sessions <count>', 'sessions in the ensemble (default: 50000)', parseCount))
+  .addOption(flag('--snapshot-every <size>', 'the least log between snapshots (default: 32Mi)', parseSize))
+  .addOption(logLevelFlag())
+  .action(async (flags: Flags) => {
+    const { name, bootstrap = [], clusterId, allowInsecure } = flags;
+    if (!clusterId && !bootstrap.some((seat) => seat.name === name)) {
+      throw new UsageError(`--bootstrap must list ${name}, unless --cluster-id names an existing ensemble to join`);
+    }
+    if (!flags.tlsDir) {
+      requireLoopback('--client-listen', flags.clientListen, allowInsecure);
+      requireLoopback('--peer-listen', flags.peerListen, allowInsecure);
+    }
+    if (flags.plaintextListen) requireLoopback('--plaintext-listen', flags.plaintextListen, allowInsecure);
+    const { runNode } = await import('../../server/main.ts');
+    await runNode({ ...flags, bootstrap });
+  });
+
+function parseName(text: string): string {
+  const { data, error } = MemberName.safeParse(text.trim());
+  if (error) throw new Error(`${JSON.stringify(text)} is not a node's name: ${error.issues[0]?.message ?? ''}`);
+  return data;
+}
+
+function parseFolder(text: string): string {
+  if (text.trim() === '') throw new Error('name a folder');
+  return text;
+}
+
+function parseSeats(text: string): Seat[] {
+  const seats: Seat[] = [];
+  for (const item of text.split(',').filter((part) => part.trim() !== '')) {
+    const [name = '', address, ...rest] = item.split('=');
+    if (address === undefined || rest.length > 0) throw new Error(`write ${JSON.stringify(item)} as NAME=HOST:PORT`);
+    const seat = { name: parseName(name), address: formatAddress(parseAddress(address, PEER_PORT)) };
+    const twin = seats.find((other) => other.name === seat.name || other.address === seat.address);
+    if (twin) throw new Error(`${twin.name === seat.name ? seat.name : seat.address} is listed twice`);
+    seats.push(seat);
+  }
+  return seats;
+}
+
+function parseMaxTtl(text: string): number {
+  const ms = parseDuration(text);
+  if (ms < MAX_TTL_RANGE_MS.least || ms > MAX_TTL_RANGE_MS.most) throw new Error('choose from 1s to 24h');
+  return ms;
+}
+
+function parseSize(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([kmg]i?)b?$/.exec(text.trim().toLowerCase()) ?? [];
+  const bytes = Math.floor(Number(amount) * (SIZE_UNITS[unit] ?? NaN));
+  if (!Number.isSafeInteger(bytes) || bytes <= 0) throw new Error('give a number and a unit, such as 256Mi or 1Gi');
+  return bytes;
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text.trim())) throw new Error('give a whole number above 0');
+  return Number(text);
+}

@@ -1,0 +1,13 @@
+import type { ClientLimits, Retention, Settings } from './limits.ts';
+import type { Seat } from './peers/peers.ts';
+
+export interface NodeConfig {
+  readonly name: string;
+  /** The founding members. Once the node has a log, that says who the members are. */
+  readonly bootstrap: readonly Seat[];
+  /** A node that is given this never founds, and talks to no other ensemble. */
+  readonly clusterId: string | null;
+  readonly settings: Settings;
+  readonly limits: ClientLimits;
+  readonly retention: Retention;
+}

@@ -1,0 +1,28 @@
+import type { Reader } from '../../protocol/reader.ts';
+import type { Identity } from '../../protocol/zookeeper/acl.ts';
+import type { Socket } from '../../runtime/environment.ts';
+import { digestIdentity } from '../tree/access.ts';
+
+const MAX_IDENTITIES = 32;
+const MAX_CREDENTIAL_BYTES = 512;
+
+/** Who a connection is before it has said anything. */
+export function identitiesOf({ remoteHost, certificate }: Socket): Identity[] {
+  const ip = { scheme: 'ip', id: remoteHost };
+  return certificate ? [ip, { scheme: 'x509', id: certificate.subject }] : [ip];
+}
+
+/** The connection's identities after an auth request, or the reason why it fails. */
+export function authenticate(identities: readonly Identity[], body: Reader): readonly Identity[] | string {
+  body.int();
+  const scheme = body.nullableString();
+  const credential = body.nullableBuffer() ?? Buffer.alloc(0);
+  if (scheme === 'ip' || scheme === 'x509') {
+    return identities.some((known) => known.scheme === scheme) ? identities : 'it has shown no certificate';
+  }
+  if (scheme !== 'digest') return 'its auth scheme is not one of digest, ip and x509';
+  if (credential.length > MAX_CREDENTIAL_BYTES) return `its credential is over ${MAX_CREDENTIAL_BYTES} bytes`;
+  const added = digestIdentity(credential);
+  if (identities.some((known) => known.scheme === scheme && known.id === added.id)) return identities;
+  return identities.length < MAX_IDENTITIES ? [...identities, added] : `it has over ${MAX_IDENTITIES} identities`;
+}

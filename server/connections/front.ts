@@ -1,0 +1,21 @@
+import type { Random } from '../../runtime/environment.ts';
+import type { Applier } from '../applier.ts';
+import type { ClientLimits } from '../limits.ts';
+import type { Confirmations } from '../sessions/confirmations.ts';
+import type { CommandBatches } from '../state/command-batches.ts';
+import type { ClientStats } from './stats.ts';
+import type { Watches } from './watches.ts';
+
+/** What all the connections of a node share. */
+export interface Front {
+  readonly applier: Applier;
+  readonly confirmations: Confirmations;
+  /** Commands on their way to the leader. */
+  readonly outbox: CommandBatches;
+  readonly watches: Watches;
+  readonly limits: ClientLimits;
+  readonly stats: ClientStats;
+  readonly random: Random;
+  /** The node's time, read once for each batch. */
+  time: number;
+}

@@ -1,0 +1,85 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { Identity } from '../../protocol/zookeeper/acl.ts';
+import { PASSWORD_BYTES } from '../../protocol/zookeeper/codes.ts';
+import type { ConnectReply, ConnectRequest } from '../../protocol/zookeeper/handshake.ts';
+import { NO_SESSION } from '../sessions/confirmations.ts';
+import { type Attach, CommandType, writeCommand } from '../state/commands.ts';
+import type { Session } from '../state/state.ts';
+import type { Front } from './front.ts';
+
+const RESEND_MS = 1000;
+
+export interface HandshakeOutcome {
+  readonly isOpen: boolean;
+  /** The session is gone for good, or was never this client's. */
+  sessionIsGone(reply: ConnectReply): void;
+  refuse(reason: string): void;
+}
+
+/** From a client's first frame until the log has bound a session to its connection. */
+export class Handshake {
+  readonly ticket: number;
+  private attach: Attach | null = null;
+  private sentAt = 0;
+
+  constructor(
+    private readonly front: Front,
+    private readonly request: ConnectRequest,
+    private readonly identities: readonly Identity[],
+    private readonly outcome: HandshakeOutcome,
+  ) {
+    this.ticket = front.random.bytes(6).readUIntBE(0, 6);
+  }
+
+  get isResuming(): boolean {
+    return this.request.sessionId !== 0n;
+  }
+
+  begin(): void {
+    // This node may lag, and must not call a session gone, or a client too far ahead, for that reason alone.
+    if (this.isResuming || this.isAhead()) this.front.confirmations.confirm(NO_SESSION, () => this.propose());
+    else this.propose();
+  }
+
+  replyFor(session: Session): ConnectReply {
+    const password = Buffer.from(session.password, 'hex');
+    return { ...this.request, timeoutMs: session.timeoutMs, sessionId: BigInt(session.id), password };
+  }
+
+  resend(): void {
+    this.sentAt = this.front.time;
+    if (this.attach) writeCommand(this.front.outbox.next(), this.attach);
+  }
+
+  resendIfStuck(): void {
+    if (this.front.time - this.sentAt > RESEND_MS) this.resend();
+  }
+
+  private propose(): void {
+    const { front, request, outcome, ticket, identities } = this;
+    if (!outcome.isOpen) return;
+    if (this.isAhead()) return outcome.refuse('it has seen a later zxid than this ensemble has: is it the right one?');
+    const session = front.applier.state.sessions.get(Number(request.sessionId));
+    if (this.isResuming && !(session && isPasswordOf(session, request.password))) {
+      return outcome.sessionIsGone({ ...request, timeoutMs: 0, sessionId: 0n, password: Buffer.alloc(PASSWORD_BYTES) });
+    }
+    this.attach = {
+      type: CommandType.attach,
+      ticket,
+      sessionId: session?.id ?? NO_SESSION,
+      generation: session?.generation ?? 0,
+      password: session?.password ?? front.random.bytes(PASSWORD_BYTES).toString('hex'),
+      timeoutMs: Math.min(Math.max(request.timeoutMs, front.limits.minSessionMs), front.limits.maxSessionMs),
+      identities,
+    };
+    this.resend();
+  }
+
+  private isAhead(): boolean {
+    return this.request.lastZxidSeen > this.front.applier.state.zxid;
+  }
+}
+
+function isPasswordOf(session: Session, offered: Buffer): boolean {
+  return offered.length === PASSWORD_BYTES && timingSafeEqual(offered, Buffer.from(session.password, 'hex'));
+}

@@ -1,0 +1,27 @@
+import type { NodeStatus } from '../../protocol/control.ts';
+import type { Replica } from '../replica.ts';
+
+export function statusOf({ raft, applier, standing, introduction }: Replica): NodeStatus {
+  const { log, leadership, leaderId } = raft;
+  const { state } = applier;
+  const members = log.configuration?.members ?? [];
+  return {
+    name: introduction.name,
+    id: raft.id,
+    // Whoever records this passes it on, after which nobody founds. So it must be beyond loss by then.
+    clusterId: log.commitIndex > 0 ? introduction.clusterId : null,
+    role: leadership ? 'leader' : !raft.isVoter ? 'non-voter' : raft.isCampaigning ? 'candidate' : 'follower',
+    leader: members.find(({ id }) => id !== null && id === leaderId)?.name ?? null,
+    ready: standing.whyNotReady === null,
+    term: raft.term,
+    lastIndex: log.lastIndex,
+    commitIndex: log.commitIndex,
+    appliedIndex: applier.index,
+    zxid: state.zxid,
+    digest: state.tree.digest,
+    znodes: state.tree.size,
+    sessions: state.sessions.size,
+    members: members.map((member) => ({ ...member, caughtUp: leadership?.isCaughtUp(member.id) ?? null })),
+    membersCommitted: log.commitIndex >= log.configurationIndex,
+  };
+}

@@ -1,0 +1,129 @@
+import { Caller, type ControlReply, MAX_CONTROL_BYTES } from '../../protocol/control.ts';
+import { FrameSplitter } from '../../protocol/frames.ts';
+import { MalformedError, type Reader } from '../../protocol/reader.ts';
+import { CertificateRole } from '../../protocol/roles.ts';
+import { Writer } from '../../protocol/writer.ts';
+import type { Socket, SocketEvents } from '../../runtime/environment.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import { type Hello, type PeerMessage, readHello, readMessage, writeHello, writeMessage } from './messages.ts';
+
+const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
+const MAX_QUEUED_BYTES = 128 * 1024 * 1024;
+const KEEP_ALIVE_MS = 400;
+/** A machine that dies sends no reset, and its address may soon be another's. */
+const DEAD_AFTER_MS = 2000;
+
+export interface LinkOwner {
+  now(): number;
+  hello(): Hello;
+  /** Returns why the peer is turned away, or null to admit it. */
+  greeted(link: Link, peer: Hello): string | null;
+  received(peer: Hello, message: PeerMessage): void;
+  control(requestJson: string): ControlReply;
+  closed(link: Link, reason: string, refused: boolean): void;
+}
+
+/** One connection on the peer port: a link to a peer, or a single control call. */
+export class Link implements SocketEvents {
+  /** Set once admitted. */
+  peer: Hello | null = null;
+  readonly socket: Socket;
+  private readonly frames = new FrameSplitter(MAX_CONTROL_BYTES);
+  private readonly output = new Writer(16 * 1024);
+  private heardAt: number;
+  private sentAt: number;
+  private isClosed = false;
+
+  constructor(
+    private readonly owner: LinkOwner,
+    /** Whom we dialled. Null if the other side called. */
+    readonly dialed: { readonly name: string; readonly address: string } | null,
+    connect: (events: SocketEvents) => Socket,
+  ) {
+    this.heardAt = this.sentAt = owner.now();
+    this.socket = connect(this);
+    if (dialed) this.greet();
+  }
+
+  send(message: PeerMessage): void {
+    writeMessage(this.output, message);
+  }
+
+  flush(): void {
+    if (this.output.length === 0 || this.isClosed) return;
+    this.socket.write(this.output.take());
+    this.sentAt = this.owner.now();
+  }
+
+  tick(now: number): void {
+    if (now - this.heardAt > DEAD_AFTER_MS) this.close('it fell silent');
+    else if (this.socket.queuedBytes > MAX_QUEUED_BYTES) this.close('it does not read');
+    else if (this.peer && now - this.sentAt > KEEP_ALIVE_MS) this.send({ type: 'keepAlive' });
+  }
+
+  data(chunk: Buffer): void {
+    if (this.peer) this.heardAt = this.owner.now();
+    this.frames.push(chunk);
+    while (!this.isClosed) {
+      let message: PeerMessage | null = null;
+      try {
+        const frame = this.frames.next();
+        if (!frame) return;
+        if (this.peer) message = readMessage(frame);
+        else this.onFirstFrame(frame);
+      } catch (error) {
+        if (!(error instanceof MalformedError)) throw error;
+        this.close(`it does not speak the peer protocol: ${error.message}`, true);
+      }
+      if (message && this.peer) this.owner.received(this.peer, message);
+    }
+  }
+
+  closed(error?: Error): void {
+    this.close(error ? messageOf(error) : 'it closed the connection');
+  }
+
+  close(reason: string, refused = false): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.socket.destroy();
+    this.owner.closed(this, reason, refused);
+  }
+
+  private onFirstFrame(frame: Reader): void {
+    const caller = frame.byte();
+    if (caller === Caller.control && !this.dialed) return this.answerControl(frame.string());
+    if (caller !== Caller.peer) throw new MalformedError(`unknown caller ${caller}`);
+    if (!this.hasRole(CertificateRole.node)) return this.close("its certificate is not a node's", true);
+    const peer = readHello(frame);
+    // Greeting even one that we turn away lets it log the reason too.
+    if (!this.dialed) this.greet();
+    this.heardAt = this.owner.now();
+    this.frames.maxFrameBytes = MAX_MESSAGE_BYTES;
+    const refusal = this.owner.greeted(this, peer);
+    if (refusal !== null) this.close(refusal, true);
+  }
+
+  private greet(): void {
+    writeHello(this.output, this.owner.hello());
+    this.flush();
+  }
+
+  private answerControl(requestJson: string): void {
+    const reply: ControlReply =
+      this.hasRole(CertificateRole.node) || this.hasRole(CertificateRole.admin)
+        ? this.owner.control(requestJson)
+        : { ok: false, code: 'forbidden', detail: `control calls need a certificate with OU=${CertificateRole.admin}` };
+    const frame = this.output.beginFrame();
+    this.output.string(JSON.stringify(reply)).endFrame(frame);
+    this.flush();
+    this.isClosed = true;
+    this.socket.end();
+    this.owner.closed(this, 'the control call is answered', false);
+  }
+
+  /** There is no certificate without TLS, nor on a link that we dialled, where TLS has checked the host's name. */
+  private hasRole(role: string): boolean {
+    return this.socket.certificate?.units.includes(role) ?? true;
+  }
+}

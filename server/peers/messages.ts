@@ -1,0 +1,183 @@
+import { z } from 'zod';
+import { Caller } from '../../protocol/control.ts';
+import { MalformedError, type Reader } from '../../protocol/reader.ts';
+import type { Writer } from '../../protocol/writer.ts';
+import { readEntry, writeEntry } from '../raft/entry.ts';
+import type { RaftMessage } from '../raft/messages.ts';
+import { checkForwarded } from '../state/commands.ts';
+
+export const PEER_PROTOCOL = 1;
+
+/** The first frame in each direction. */
+const Hello = z.object({
+  protocol: z.number(),
+  name: z.string(),
+  memberId: z.string(),
+  /** Random for each process. */
+  incarnation: z.string(),
+  clusterId: z.string().nullable(),
+  /** It holds no ensemble's data and knows of none, so it may be part of a founding. */
+  blank: z.boolean(),
+});
+export type Hello = Readonly<z.infer<typeof Hello>>;
+
+/** Clients' commands, on their way to the leader. */
+export interface Forward {
+  readonly type: 'forward';
+  readonly commands: Buffer;
+}
+
+/** Asks the leader to renew these sessions, and for the point at which a read would be linearizable. */
+export interface Confirm {
+  readonly type: 'confirm';
+  readonly id: number;
+  readonly sessionIds: readonly number[];
+}
+
+export interface Confirmed {
+  readonly type: 'confirmed';
+  readonly id: number;
+  readonly index: number;
+  /** Those that are gone, or that the leader has already decided to expire. */
+  readonly lostSessionIds: readonly number[];
+}
+
+export interface SnapshotRequest {
+  readonly type: 'snapshotRequest';
+  readonly leastIndex: number;
+  /** The snapshot that `offset` is into. If the leader has another by now, it starts that one. */
+  readonly index: number;
+  readonly offset: number;
+  /** The last copy of that snapshot failed its checks, so the leader should write it anew. */
+  readonly damaged: boolean;
+}
+
+export interface SnapshotChunk {
+  readonly type: 'snapshotChunk';
+  readonly index: number;
+  readonly offset: number;
+  readonly totalBytes: number;
+  readonly bytes: Buffer;
+}
+
+export type PeerMessage =
+  RaftMessage | Forward | Confirm | Confirmed | SnapshotRequest | SnapshotChunk | { readonly type: 'keepAlive' };
+
+/** A message's first byte is its type's place in this list. */
+const TYPES: readonly PeerMessage['type'][] = [
+  'append',
+  'appended',
+  'appendRefused',
+  'voteRequest',
+  'vote',
+  'takeOver',
+  'forward',
+  'confirm',
+  'confirmed',
+  'snapshotRequest',
+  'snapshotChunk',
+  'keepAlive',
+];
+
+export function writeHello(writer: Writer, hello: Hello): void {
+  const frame = writer.beginFrame();
+  writer.byte(Caller.peer).string(JSON.stringify(hello)).endFrame(frame);
+}
+
+/** Reads what follows the caller byte. */
+export function readHello(reader: Reader): Hello {
+  try {
+    return Hello.parse(JSON.parse(reader.string()));
+  } catch (cause) {
+    throw new MalformedError('its greeting is unreadable', { cause });
+  }
+}
+
+export function writeMessage(writer: Writer, message: PeerMessage): void {
+  const frame = writer.beginFrame();
+  writeBody(writer.byte(TYPES.indexOf(message.type)), message).endFrame(frame);
+}
+
+function writeBody(writer: Writer, message: PeerMessage): Writer {
+  switch (message.type) {
+    case 'append':
+      writer.long(message.term).long(message.previousIndex).long(message.previousTerm);
+      writer.list(message.entries, writeEntry).long(message.commitIndex).long(message.round);
+      return writer.boolean(message.urgent).boolean(message.oldest);
+    case 'appended':
+      return writer.long(message.term).long(message.round).long(message.matchingIndex).long(message.durableIndex);
+    case 'appendRefused':
+      return writer.long(message.term).long(message.round).long(message.previousIndex).long(message.retryIndex);
+    case 'voteRequest':
+      return writer.long(message.term).boolean(message.preVote).long(message.lastIndex).long(message.lastTerm);
+    case 'vote':
+      return writer.long(message.term).boolean(message.preVote).boolean(message.granted);
+    case 'takeOver':
+      return writer.long(message.term);
+    case 'forward':
+      return writer.buffer(message.commands);
+    case 'confirm':
+      return writer.long(message.id).list(message.sessionIds, writeLong);
+    case 'confirmed':
+      return writer.long(message.id).long(message.index).list(message.lostSessionIds, writeLong);
+    case 'snapshotRequest':
+      return writer.long(message.leastIndex).long(message.index).long(message.offset).boolean(message.damaged);
+    case 'snapshotChunk':
+      return writer.long(message.index).long(message.offset).long(message.totalBytes).buffer(message.bytes);
+    case 'keepAlive':
+      return writer;
+  }
+}
+
+export function readMessage(reader: Reader): PeerMessage {
+  const type = TYPES[reader.byte()];
+  const count = (): number => readCount(reader);
+  switch (type) {
+    case 'append':
+      return {
+        type,
+        term: count(),
+        previousIndex: count(),
+        previousTerm: count(),
+        entries: reader.list(readEntry),
+        commitIndex: count(),
+        round: count(),
+        urgent: reader.boolean(),
+        oldest: reader.boolean(),
+      };
+    case 'appended':
+      return { type, term: count(), round: count(), matchingIndex: count(), durableIndex: count() };
+    case 'appendRefused':
+      return { type, term: count(), round: count(), previousIndex: count(), retryIndex: count() };
+    case 'voteRequest':
+      return { type, term: count(), preVote: reader.boolean(), lastIndex: count(), lastTerm: count() };
+    case 'vote':
+      return { type, term: count(), preVote: reader.boolean(), granted: reader.boolean() };
+    case 'takeOver':
+      return { type, term: count() };
+    case 'forward':
+      return { type, commands: checkForwarded(reader.buffer()) };
+    case 'confirm':
+      return { type, id: count(), sessionIds: reader.list(readCount) };
+    case 'confirmed':
+      return { type, id: count(), index: count(), lostSessionIds: reader.list(readCount) };
+    case 'snapshotRequest':
+      return { type, leastIndex: count(), index: count(), offset: count(), damaged: reader.boolean() };
+    case 'snapshotChunk':
+      return { type, index: count(), offset: count(), totalBytes: count(), bytes: reader.buffer() };
+    case 'keepAlive':
+      return { type };
+    default:
+      throw new MalformedError('unknown type of message');
+  }
+}
+
+function writeLong(writer: Writer, value: number): void {
+  writer.long(value);
+}
+
+function readCount(reader: Reader): number {
+  const value = reader.long();
+  if (value < 0 || !Number.isSafeInteger(value)) throw new MalformedError(`${value} is out of range`);
+  return value;
+}

@@ -1,0 +1,164 @@
+import { parseAddress } from '../../protocol/address.ts';
+import type { ControlReply } from '../../protocol/control.ts';
+import type { Accept, Environment } from '../../runtime/environment.ts';
+import type { MemberId } from '../raft/configuration.ts';
+import { seldomWarn, type Warn } from '../warnings.ts';
+import { Link, type LinkOwner } from './link.ts';
+import { type Hello, PEER_PROTOCOL, type PeerMessage } from './messages.ts';
+
+const REDIAL_MS = 100;
+const MAX_REDIAL_MS = 500;
+const MAX_LINKS = 256;
+
+export interface Seat {
+  readonly name: string;
+  readonly address: string;
+}
+
+export type Introduction = Omit<Hello, 'protocol' | 'incarnation'>;
+
+export interface PeerEvents {
+  introduce(): Introduction;
+  /** Whom to keep dialling. It may include this node. */
+  seats(): readonly Seat[];
+  received(from: Hello, message: PeerMessage): void;
+  /** Whatever was sent to this member before now may have been lost. */
+  linkChanged(id: MemberId, isUp: boolean): void;
+  control(requestJson: string): ControlReply;
+}
+
+/**
+ * The links to the other nodes. Each side dials the other, so that a node is reachable even by a leader that it has
+ * never heard of, and so that the leader knows first-hand who answers at each member's address.
+ */
+export class Peers {
+  private readonly links = new Set<Link>();
+  /** The link that carries our messages to each member. */
+  private readonly routes = new Map<MemberId, Link>();
+  private readonly redials = new Map<string, { at: number; failures: number }>();
+  private readonly warn: Warn;
+  private readonly owner: LinkOwner;
+  private readonly name: string;
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly now: () => number,
+    private readonly events: PeerEvents,
+  ) {
+    const incarnation = environment.random.bytes(8).toString('hex');
+    this.warn = seldomWarn(environment.log, now);
+    this.name = events.introduce().name;
+    this.owner = {
+      now,
+      hello: () => ({ protocol: PEER_PROTOCOL, incarnation, ...this.events.introduce() }),
+      greeted: (link, peer) => this.admit(link, peer),
+      received: (peer, message) => this.events.received(peer, message),
+      control: (json) => this.events.control(json),
+      closed: (link, reason, refused) => this.forget(link, reason, refused),
+    };
+  }
+
+  readonly accept: Accept = (socket) => {
+    // The oldest caller that has yet to say who it is makes room, so that idle sockets can't lock peers out.
+    if (this.links.size >= MAX_LINKS) [...this.links].find((link) => !link.peer)?.close('too many connections');
+    const link = new Link(this.owner, null, () => socket);
+    this.links.add(link);
+    return link;
+  };
+
+  /** The greeting of whoever answers at this seat's address. */
+  occupantOf({ name }: Seat): Hello | null {
+    for (const { dialed, peer } of this.links) if (dialed?.name === name) return peer;
+    return null;
+  }
+
+  /** Dropped if there is no link. Nothing leaves before `flush`. */
+  send(to: MemberId, message: PeerMessage): void {
+    this.routes.get(to)?.send(message);
+  }
+
+  flush(): void {
+    for (const link of this.links) link.flush();
+  }
+
+  tick(): void {
+    const now = this.now();
+    const seats = this.events.seats().filter(({ name }) => name !== this.name);
+    const undialed = new Set(seats);
+    for (const link of this.links) {
+      const seat = seats.find(({ name, address }) => link.dialed?.name === name && link.dialed.address === address);
+      if (seat) undialed.delete(seat);
+      if (link.dialed && !seat) link.close('it is no longer a member');
+      else link.tick(now);
+    }
+    for (const seat of undialed) if (now >= (this.redials.get(seat.name)?.at ?? 0)) this.dial(seat);
+  }
+
+  /** Call on learning our cluster id: until then we admitted peers of any ensemble. */
+  dropStrangers(): void {
+    for (const link of this.links) {
+      const refusal = link.peer && this.whyNot(link, link.peer);
+      if (refusal) link.close(refusal, true);
+    }
+  }
+
+  closeAll(): void {
+    for (const link of this.links) link.close('this node is starting afresh');
+  }
+
+  private dial(seat: Seat): void {
+    const failures = (this.redials.get(seat.name)?.failures ?? 0) + 1;
+    this.redials.set(seat.name, { at: this.now() + Math.min(REDIAL_MS * failures, MAX_REDIAL_MS), failures });
+    this.links.add(new Link(this.owner, seat, (events) => this.environment.dial(parseAddress(seat.address), events)));
+  }
+
+  private admit(link: Link, peer: Hello): string | null {
+    const refusal = this.whyNot(link, peer);
+    if (refusal !== null) return refusal;
+    // Once we have greeted a process, nothing more is heard from any earlier one of that name. Founding relies on it.
+    for (const other of this.links) {
+      if (other.peer?.name !== peer.name) continue;
+      const sameDirection = (other.dialed === null) === (link.dialed === null);
+      if (sameDirection || other.peer.incarnation !== peer.incarnation) other.close('a newer connection replaces it');
+    }
+    link.peer = peer;
+    this.redials.delete(peer.name);
+    if (!this.routes.has(peer.memberId)) this.environment.log.info('connected to a peer', { peer: peer.name });
+    this.route(peer);
+    return null;
+  }
+
+  private whyNot(link: Link, peer: Hello): string | null {
+    const { name, memberId, clusterId } = this.events.introduce();
+    if (peer.protocol !== PEER_PROTOCOL) return `it speaks peer protocol ${peer.protocol}, not ${PEER_PROTOCOL}`;
+    if (peer.name === name || peer.memberId === memberId) return 'it has the name or the data directory of this node';
+    if (link.dialed && link.dialed.name !== peer.name) return `node ${peer.name} answers at its address`;
+    if (clusterId !== null && peer.clusterId !== null && clusterId !== peer.clusterId) {
+      return `it belongs to ensemble ${peer.clusterId}, not ${clusterId}`;
+    }
+    return null;
+  }
+
+  private forget(link: Link, reason: string, refused: boolean): void {
+    this.links.delete(link);
+    const { peer, dialed } = link;
+    if (peer) this.route(peer);
+    if (peer && !this.routes.has(peer.memberId)) {
+      this.warn('lost the link to a peer', { peer: peer.name, reason });
+    } else if (refused) {
+      this.warn('turned a peer away', { address: dialed?.address ?? link.socket.remoteHost, reason });
+    } else if (dialed && !peer) {
+      this.warn('cannot reach a peer', { address: dialed.address, reason });
+    }
+  }
+
+  /** Both ends prefer the link that the lower name dialled, so that replies carry TCP's acknowledgements. */
+  private route({ memberId, name }: Hello): void {
+    const candidates = [...this.links].filter((link) => link.peer?.memberId === memberId);
+    const best = candidates.find((link) => (link.dialed !== null) === this.name < name) ?? candidates[0];
+    if (best === this.routes.get(memberId)) return;
+    if (best) this.routes.set(memberId, best);
+    else this.routes.delete(memberId);
+    this.events.linkChanged(memberId, best !== undefined);
+  }
+}

@@ -1,0 +1,79 @@
+import { MalformedError } from '../../protocol/reader.ts';
+import type { Log } from '../../runtime/environment.ts';
+import { type Snapshot, SnapshotDecoder } from '../storage/snapshot-format.ts';
+import type { SnapshotDraft, SnapshotStore } from '../storage/snapshot-store.ts';
+import type { SnapshotChunk, SnapshotRequest } from './messages.ts';
+
+const ASK_AGAIN_MS = 300;
+
+interface Download {
+  readonly index: number;
+  readonly draft: SnapshotDraft;
+  readonly decoder: SnapshotDecoder;
+}
+
+/** Pulls a snapshot from the leader, writing and decoding each chunk before it asks for the next. */
+export class SnapshotFetcher {
+  private download: Download | null = null;
+  private damagedIndex = 0;
+  private askedAt = -Infinity;
+  private busy = false;
+
+  constructor(
+    private readonly store: SnapshotStore,
+    private readonly now: () => number,
+    private readonly log: Log,
+    /** The snapshot is durable by then. */
+    private readonly install: (snapshot: Snapshot) => void,
+  ) {}
+
+  get isUnfinished(): boolean {
+    return this.download !== null && !this.busy;
+  }
+
+  takeRequest(leastIndex: number): SnapshotRequest | null {
+    if (this.busy || this.now() - this.askedAt < ASK_AGAIN_MS) return null;
+    this.askedAt = this.now();
+    const { download, damagedIndex } = this;
+    this.damagedIndex = 0;
+    const index = download?.index ?? damagedIndex;
+    const offset = download?.draft.bytes ?? 0;
+    return { type: 'snapshotRequest', leastIndex, index, offset, damaged: !download && damagedIndex > 0 };
+  }
+
+  async receive(chunk: SnapshotChunk): Promise<void> {
+    const continues = chunk.index === this.download?.index && chunk.offset === this.download.draft.bytes;
+    const restarts = chunk.offset === 0 && chunk.index !== this.download?.index;
+    if (this.busy || !(continues || restarts)) return;
+    this.busy = true;
+    try {
+      if (restarts) await this.abandon();
+      this.download ??= { index: chunk.index, draft: await this.store.draft(), decoder: new SnapshotDecoder() };
+      await this.absorb(this.download, chunk);
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      this.log.warn('discarded a snapshot from the leader', { reason: error.message });
+      this.damagedIndex = chunk.index;
+      await this.abandon();
+    }
+    this.busy = false;
+    this.askedAt = -Infinity;
+  }
+
+  async abandon(): Promise<void> {
+    const { download } = this;
+    this.download = null;
+    if (download) await this.store.discard(download.draft);
+  }
+
+  private async absorb({ draft, decoder }: Download, { bytes, totalBytes }: SnapshotChunk): Promise<void> {
+    if (bytes.length === 0) throw new MalformedError('it ends too early');
+    decoder.push(bytes);
+    await draft.append(bytes);
+    if (draft.bytes < totalBytes) return;
+    const snapshot = decoder.finish();
+    this.download = null;
+    await this.store.publish(draft, snapshot.position.index);
+    this.install(snapshot);
+  }
+}

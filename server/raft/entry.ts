@@ -1,0 +1,25 @@
+import { MalformedError, type Reader } from '../../protocol/reader.ts';
+import type { Writer } from '../../protocol/writer.ts';
+import { decodeConfiguration } from './configuration.ts';
+
+export const EntryKind = { leaderElected: 0, configuration: 1, commands: 2 } as const;
+export type EntryKind = (typeof EntryKind)[keyof typeof EntryKind];
+
+export interface Entry {
+  readonly term: number;
+  readonly kind: EntryKind;
+  readonly payload: Buffer;
+}
+
+export function writeEntry(writer: Writer, { term, kind, payload }: Entry): void {
+  writer.long(term).byte(kind).buffer(payload);
+}
+
+export function readEntry(reader: Reader): Entry {
+  const term = reader.long();
+  const kind = reader.byte();
+  const payload = reader.buffer();
+  if (kind > EntryKind.commands) throw new MalformedError(`unknown kind of log entry: ${kind}`);
+  if (kind === EntryKind.configuration) decodeConfiguration(payload);
+  return { term, kind: kind as EntryKind, payload };
+}

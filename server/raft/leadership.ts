@@ -1,0 +1,163 @@
+import assert from 'node:assert/strict';
+import {
+  type Configuration,
+  encodeConfiguration,
+  isQuorum,
+  type MemberId,
+  quorumValue,
+  voterIds,
+} from './configuration.ts';
+import { EntryKind } from './entry.ts';
+import type { RaftLog } from './log.ts';
+import type { Appended, AppendRefused, Envelope } from './messages.ts';
+import { Replication } from './replication.ts';
+import { ELECTION_MS, HANDOVER_MS, HEARTBEAT_MS, SILENCE_MS } from './timing.ts';
+
+/** A follower counts as caught up while it has what was committed about this long ago. */
+const LAG_ALLOWANCE_MS = 500;
+
+/** A read is linearizable once a quorum has echoed `round` and `index` is applied (thesis §6.4). */
+export interface ReadPoint {
+  readonly round: number;
+  readonly index: number;
+}
+
+/** All that exists only while this member leads one term. */
+export class Leadership {
+  /** Of this term's first entry. Until it commits, the leader doesn't know what else has. */
+  readonly firstIndex: number;
+  private readonly followers = new Map<MemberId, Replication>();
+  private round = 0;
+  private heartbeatDue = true;
+  private heartbeatAt = 0;
+  private handover: { readonly to: MemberId; readonly until: number; told: boolean } | null = null;
+  private recentCommit: { index: number; at: number; previousIndex: number };
+
+  constructor(
+    private readonly id: MemberId,
+    readonly term: number,
+    private readonly log: RaftLog,
+    private readonly now: () => number,
+  ) {
+    this.trackMembers();
+    log.append({ term, kind: EntryKind.leaderElected, payload: Buffer.alloc(0) });
+    this.firstIndex = log.lastIndex;
+    this.recentCommit = { index: this.firstIndex, at: now(), previousIndex: this.firstIndex };
+  }
+
+  /** False during a handover, so that the successor can catch up. */
+  get acceptsProposals(): boolean {
+    return this.handover === null;
+  }
+
+  /** One change at a time, and none before a commit in this term, or two quorums might not overlap. */
+  get acceptsConfiguration(): boolean {
+    return this.acceptsProposals && this.log.commitIndex >= Math.max(this.firstIndex, this.log.configurationIndex);
+  }
+
+  get confirmedRound(): number {
+    return quorumValue(this.log.voters, (id) => (id === this.id ? this.round : (this.followers.get(id)?.round ?? 0)));
+  }
+
+  get hasQuorum(): boolean {
+    const since = this.now() - SILENCE_MS;
+    return isQuorum(this.log.voters, (id) => id === this.id || (this.followers.get(id)?.heardAt ?? since) > since);
+  }
+
+  isResponsive(id: MemberId | null): boolean {
+    if (id === null || id === this.id) return id !== null;
+    const follower = this.followers.get(id);
+    return follower !== undefined && follower.answered && this.now() - follower.heardAt < ELECTION_MS;
+  }
+
+  isCaughtUp(id: MemberId | null): boolean {
+    return id !== null && this.isResponsive(id) && this.durableIndexOf(id) >= this.recentCommit.previousIndex;
+  }
+
+  /** Entries after this are still wanted by a follower heard from within `withinMs`. */
+  slowestIndex(withinMs: number): number {
+    const heard = [...this.followers.values()].filter((it) => it.answered && this.now() - it.heardAt < withinMs);
+    return Math.min(this.log.lastIndex, ...heard.map((follower) => follower.durableIndex));
+  }
+
+  propose(commands: Buffer): void {
+    assert.ok(this.acceptsProposals, 'proposing during a handover');
+    this.log.append({ term: this.term, kind: EntryKind.commands, payload: commands });
+  }
+
+  proposeConfiguration(configuration: Configuration): void {
+    const before = this.log.voters;
+    const after = voterIds(configuration);
+    const changed = [...before, ...after].filter((id) => before.includes(id) !== after.includes(id));
+    assert.ok(this.acceptsConfiguration && changed.length <= 1 && after.includes(this.id), 'unsafe membership change');
+    this.log.append({ term: this.term, kind: EntryKind.configuration, payload: encodeConfiguration(configuration) });
+    this.trackMembers();
+  }
+
+  beginRead(): ReadPoint {
+    this.heartbeatDue = true;
+    return { round: this.round + 1, index: Math.max(this.log.commitIndex, this.firstIndex) };
+  }
+
+  /** Returns false if no other voter is fit to lead. */
+  handOver(): boolean {
+    const [to] = this.log.voters
+      .filter((id) => id !== this.id && this.isResponsive(id))
+      .sort((a, b) => this.durableIndexOf(b) - this.durableIndexOf(a));
+    if (to === undefined || this.durableIndexOf(to) < this.recentCommit.previousIndex) return false;
+    this.handover ??= { to, until: this.now() + HANDOVER_MS, told: false };
+    return true;
+  }
+
+  tick(): void {
+    const now = this.now();
+    if (now - this.heartbeatAt >= HEARTBEAT_MS) this.heartbeatDue = true;
+    if (this.handover && now > this.handover.until) this.handover = null;
+    if (now - this.recentCommit.at >= LAG_ALLOWANCE_MS) {
+      const index = Math.max(this.log.commitIndex, this.firstIndex);
+      this.recentCommit = { index, at: now, previousIndex: this.recentCommit.index };
+    }
+  }
+
+  hear(from: MemberId, reply: Appended | AppendRefused): void {
+    this.followers.get(from)?.hear(reply, this.now());
+    this.advanceCommit();
+  }
+
+  relinked(id: MemberId): void {
+    this.followers.get(id)?.relinked();
+  }
+
+  advanceCommit(): void {
+    const index = quorumValue(this.log.voters, (id) => this.durableIndexOf(id));
+    // Counting copies commits only entries of this term; older ones follow from that (paper §5.4.2).
+    if (index >= this.firstIndex) this.log.commitTo(index);
+  }
+
+  collectMessages(outbox: Envelope[]): void {
+    const heartbeat = this.heartbeatDue;
+    if (heartbeat) {
+      this.round++;
+      this.heartbeatAt = this.now();
+      this.heartbeatDue = false;
+    }
+    for (const [to, follower] of this.followers) {
+      for (const message of follower.takeAppends(this.term, this.round, heartbeat)) outbox.push({ to, message });
+    }
+    const { handover } = this;
+    if (handover && !handover.told && this.durableIndexOf(handover.to) === this.log.lastIndex) {
+      handover.told = true;
+      outbox.push({ to: handover.to, message: { type: 'takeOver', term: this.term } });
+    }
+  }
+
+  private durableIndexOf(id: MemberId): number {
+    return id === this.id ? this.log.durableIndex : (this.followers.get(id)?.durableIndex ?? 0);
+  }
+
+  private trackMembers(): void {
+    const ids = (this.log.configuration?.members ?? []).flatMap(({ id }) => (id === null || id === this.id ? [] : id));
+    for (const id of this.followers.keys()) if (!ids.includes(id)) this.followers.delete(id);
+    for (const id of ids) if (!this.followers.has(id)) this.followers.set(id, new Replication(this.log, this.now()));
+  }
+}

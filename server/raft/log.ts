@@ -1,0 +1,146 @@
+import assert from 'node:assert/strict';
+import { type Configuration, decodeConfiguration, type MemberId, voterIds } from './configuration.ts';
+import { type Entry, EntryKind } from './entry.ts';
+
+/** What an entry costs in memory besides its payload. */
+const ENTRY_OVERHEAD_BYTES = 200;
+
+/** A committed point in the log, with all that Raft needs to carry on from it. */
+export interface LogPosition {
+  readonly index: number;
+  readonly term: number;
+  readonly configuration: Configuration | null;
+}
+
+export const LOG_START: LogPosition = { index: 0, term: 0, configuration: null };
+
+/** The entries after `base`, in memory, and how far they are durable and committed. */
+export class RaftLog {
+  commitIndex: number;
+  durableIndex: number;
+  /** Entries up to here have been handed to the disk. */
+  savingIndex: number;
+  /** Of the latest configuration, which is in force as soon as it is appended (thesis §4.1). */
+  voters: readonly MemberId[] = [];
+  private entries: Entry[] = [];
+  /** `totals[n]` is a running byte count, up to and including index `base.index + n`. */
+  private totals: number[] = [0];
+  private changes: { readonly index: number; readonly configuration: Configuration }[] = [];
+
+  constructor(
+    public base: LogPosition,
+    durableEntries: readonly Entry[] = [],
+  ) {
+    this.voters = voterIds(base.configuration);
+    for (const entry of durableEntries) this.append(entry);
+    this.commitIndex = base.index;
+    this.durableIndex = this.savingIndex = this.lastIndex;
+  }
+
+  get lastIndex(): number {
+    return this.base.index + this.entries.length;
+  }
+
+  get lastTerm(): number {
+    return this.entries.at(-1)?.term ?? this.base.term;
+  }
+
+  get configuration(): Configuration | null {
+    return this.changes.at(-1)?.configuration ?? this.base.configuration;
+  }
+
+  /** No earlier than the entry that set `configuration`. */
+  get configurationIndex(): number {
+    return this.changes.at(-1)?.index ?? this.base.index;
+  }
+
+  has(index: number, term: number): boolean {
+    return index >= this.base.index && index <= this.lastIndex && this.termAt(index) === term;
+  }
+
+  termAt(index: number): number {
+    return index === this.base.index ? this.base.term : this.entryAt(index).term;
+  }
+
+  entryAt(index: number): Entry {
+    const entry = this.entries[index - this.base.index - 1];
+    if (!entry) assert.fail(`entry ${index} is not in ${this.base.index + 1}..${this.lastIndex}`);
+    return entry;
+  }
+
+  positionAt(index: number): LogPosition {
+    const change = this.changes.findLast((candidate) => candidate.index <= index);
+    return { index, term: this.termAt(index), configuration: (change ?? this.base).configuration };
+  }
+
+  /** The size of the entries after `after`, up to and including `upTo`, that are still in memory. */
+  bytesBetween(after: number, upTo: number): number {
+    const totalAt = (index: number): number => this.totals[Math.max(0, index - this.base.index)] ?? 0;
+    return totalAt(upTo) - totalAt(after);
+  }
+
+  /** Entries from `first` on: as many as fit in `maxBytes`, but at least one if there is any. */
+  slice(first: number, maxBytes: number): Entry[] {
+    let last = first;
+    while (last < this.lastIndex && this.bytesBetween(first - 1, last + 1) <= maxBytes) last++;
+    return this.entries.slice(first - this.base.index - 1, last - this.base.index);
+  }
+
+  append(entry: Entry): void {
+    this.entries.push(entry);
+    this.totals.push((this.totals.at(-1) ?? 0) + entry.payload.length + ENTRY_OVERHEAD_BYTES);
+    if (entry.kind !== EntryKind.configuration) return;
+    this.changes.push({ index: this.lastIndex, configuration: decodeConfiguration(entry.payload) });
+    this.voters = voterIds(this.configuration);
+  }
+
+  /** Takes a leader's entries, dropping ours from the first that differs (paper §5.3). */
+  merge(previousIndex: number, entries: readonly Entry[]): void {
+    entries.forEach((entry, offset) => {
+      const index = previousIndex + 1 + offset;
+      if (index <= this.base.index || this.has(index, entry.term)) return;
+      if (index <= this.lastIndex) this.truncateAfter(index - 1);
+      this.append(entry);
+    });
+  }
+
+  commitTo(index: number): void {
+    assert.ok(index <= this.lastIndex, 'committing past the end of the log');
+    this.commitIndex = Math.max(this.commitIndex, index);
+  }
+
+  /** Frees the entries up to `index`. The disk keeps them until a snapshot covers them. */
+  forgetUpTo(index: number): void {
+    assert.ok(index <= Math.min(this.commitIndex, this.durableIndex), 'forgetting entries that are still needed');
+    const count = index - this.base.index;
+    if (count <= 0) return;
+    this.base = this.positionAt(index);
+    this.entries = this.entries.slice(count);
+    this.totals = this.totals.slice(count);
+    this.changes = this.changes.filter((change) => change.index > index);
+  }
+
+  /** Moves up to a snapshot that is already on the disk. */
+  skipTo(position: LogPosition): void {
+    if (position.index <= this.commitIndex) return;
+    if (!this.has(position.index, position.term)) {
+      this.base = position;
+      this.entries = [];
+      this.totals = [0];
+      this.changes = [];
+      this.voters = voterIds(position.configuration);
+      this.durableIndex = this.savingIndex = position.index;
+    }
+    this.commitTo(position.index);
+  }
+
+  private truncateAfter(index: number): void {
+    assert.ok(index >= this.commitIndex, `entry ${index + 1} was committed, yet a leader replaces it`);
+    this.entries.length = index - this.base.index;
+    this.totals.length = this.entries.length + 1;
+    this.changes = this.changes.filter((change) => change.index <= index);
+    this.voters = voterIds(this.configuration);
+    this.durableIndex = Math.min(this.durableIndex, index);
+    this.savingIndex = Math.min(this.savingIndex, index);
+  }
+}

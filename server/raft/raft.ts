@@ -1,0 +1,279 @@
+import assert from 'node:assert/strict';
+import { type Configuration, encodeConfiguration, isQuorum, type MemberId } from './configuration.ts';
+import { type Entry, EntryKind } from './entry.ts';
+import { Following } from './following.ts';
+import { Leadership } from './leadership.ts';
+import type { LogPosition, RaftLog } from './log.ts';
+import type { Append, Envelope, RaftMessage, Vote, VoteRequest } from './messages.ts';
+import { DISK_STALL_MS, ELECTION_MS, PRE_VOTE_RETRY_MS, STAGGER_MS } from './timing.ts';
+
+const SAVE_BYTES = 8 * 1024 * 1024;
+
+export interface Ballot {
+  readonly term: number;
+  readonly votedFor: MemberId | null;
+}
+
+/** One atomic write. Afterwards the log ends with `entries`, which follow `previousIndex`. */
+export interface Save extends Ballot {
+  readonly commitIndex: number;
+  readonly previousIndex: number;
+  readonly previousTerm: number;
+  readonly entries: readonly Entry[];
+}
+
+/**
+ * Terms, votes and roles. It does no I/O: the driver feeds it with `step` and `tick`, sends what `takeMessages`
+ * returns, writes what `beginSave` returns, and applies the log up to its commit index.
+ */
+export class Raft {
+  term: number;
+  leadership: Leadership | null = null;
+  following: Following | null = null;
+  /** Set when the process is about to stop, so that it doesn't win an election first. */
+  retiring = false;
+  private votedFor: MemberId | null;
+  private votes: Set<MemberId> | null = null;
+  private preVotes: Set<MemberId> | null = null;
+  private campaignAt: number;
+  /** Until then pre-votes are refused, so that one cut-off member can't unseat a working leader. */
+  private loyalUntil = 0;
+  private outbox: Envelope[] = [];
+  /** Votes and requests for them, which may be sent only once the ballot behind them is durable. */
+  private held: Envelope[] = [];
+  private saving: { readonly term: number; readonly held: Envelope[]; readonly since: number } | null = null;
+  private durableTerm: number;
+
+  constructor(
+    readonly id: MemberId,
+    readonly log: RaftLog,
+    ballot: Ballot,
+    private readonly now: () => number,
+    private readonly random: () => number,
+  ) {
+    this.term = this.durableTerm = ballot.term;
+    this.votedFor = ballot.votedFor;
+    this.campaignAt = now() + (log.voters.length === 1 ? 0 : this.jitter(PRE_VOTE_RETRY_MS));
+  }
+
+  /** Null once we doubt the leader, even though the term has not changed. */
+  get leaderId(): MemberId | null {
+    if (this.leadership) return this.id;
+    return this.following && this.now() < this.loyalUntil ? this.following.leaderId : null;
+  }
+
+  get isVoter(): boolean {
+    return this.log.voters.includes(this.id);
+  }
+
+  get isCampaigning(): boolean {
+    return this.votes !== null || this.preVotes !== null;
+  }
+
+  /** Starts a new ensemble's log. Its term is 0, below that of any leader. */
+  found(configuration: Configuration): void {
+    assert.equal(this.log.lastIndex, 0, 'founding on a log that is not empty');
+    this.log.append({ term: 0, kind: EntryKind.configuration, payload: encodeConfiguration(configuration) });
+    this.campaignAt = this.now();
+  }
+
+  tick(): void {
+    const { leadership } = this;
+    const diskStalled = this.saving !== null && this.now() - this.saving.since > DISK_STALL_MS;
+    if (leadership) {
+      leadership.tick();
+      if (!leadership.hasQuorum) this.stepDown();
+      else if (diskStalled) leadership.handOver();
+    } else if (this.now() >= this.campaignAt && this.mayCampaign() && !diskStalled) {
+      this.askPreVotes();
+    }
+  }
+
+  step(from: MemberId, message: RaftMessage): void {
+    const aboutNextTerm = 'preVote' in message && message.preVote && (message.type !== 'vote' || message.granted);
+    if (!aboutNextTerm) this.observeTerm(message.term);
+
+    switch (message.type) {
+      case 'append':
+        return this.onAppend(from, message);
+      case 'appended':
+      case 'appendRefused':
+        if (message.term === this.term) this.leadership?.hear(from, message);
+        return;
+      case 'voteRequest':
+        return message.preVote ? this.onPreVoteRequest(from, message) : this.onVoteRequest(from, message);
+      case 'vote':
+        return this.onVote(from, message);
+      case 'takeOver':
+        if (message.term === this.term && this.following && this.mayCampaign()) this.askVotes();
+        return;
+    }
+  }
+
+  /** A reset link usually means a dead process, which is no reason to sit out a timeout. */
+  linkLost(id: MemberId): void {
+    if (this.following?.leaderId !== id) return;
+    this.loyalUntil = 0;
+    this.campaignAt = this.now() + this.rank() * STAGGER_MS;
+    this.tick();
+  }
+
+  /**
+   * Takes on a snapshot from a peer. What it holds may have been committed as late as its writer's term, so earlier
+   * leaders, who may lack it, must be refused from now on.
+   */
+  restore(position: LogPosition, writerTerm: number): void {
+    this.observeTerm(writerTerm);
+    this.log.skipTo(position);
+    if (this.following) this.following.snapshotNeededAt = 0;
+  }
+
+  takeMessages(): Envelope[] {
+    const { outbox, following } = this;
+    this.outbox = [];
+    this.leadership?.collectMessages(outbox);
+    const reply = following?.takeReply(this.durableTerm === this.term);
+    if (following && reply) outbox.push({ to: following.leaderId, message: reply });
+    return outbox;
+  }
+
+  /** What to write next, if the disk is free. All that piles up meanwhile goes into the next write. */
+  beginSave(evenIfUnchanged = false): Save | null {
+    const { log, term, votedFor, held } = this;
+    const changed = log.savingIndex < log.lastIndex || this.durableTerm < term || held.length > 0;
+    if (this.saving || !(changed || evenIfUnchanged)) return null;
+    const previousIndex = log.savingIndex;
+    // A vote speaks for the whole log, so then all of it goes in one write.
+    const entries = log.slice(previousIndex + 1, held.length > 0 ? Infinity : SAVE_BYTES);
+    log.savingIndex += entries.length;
+    this.saving = { term, held, since: this.now() };
+    this.held = [];
+    const commitIndex = Math.min(log.commitIndex, log.savingIndex);
+    return { term, votedFor, commitIndex, previousIndex, previousTerm: log.termAt(previousIndex), entries };
+  }
+
+  finishSave(): void {
+    assert.ok(this.saving, 'no save was under way');
+    const { term, held } = this.saving;
+    this.saving = null;
+    this.durableTerm = term;
+    this.log.durableIndex = this.log.savingIndex;
+    this.leadership?.advanceCommit();
+    if (held.length > 0 && term === this.term && !this.following) this.awaitElection();
+    for (const envelope of held) {
+      if (envelope.to === this.id) this.step(this.id, envelope.message);
+      else this.outbox.push(envelope);
+    }
+  }
+
+  private observeTerm(term: number): void {
+    if (term <= this.term) return;
+    if (this.leadership) this.stepDown();
+    this.term = term;
+    this.votedFor = this.following = this.votes = this.preVotes = null;
+  }
+
+  private stepDown(): void {
+    this.leadership = null;
+    this.loyalUntil = 0;
+    this.campaignAt = this.now() + this.jitter(ELECTION_MS);
+  }
+
+  private onAppend(from: MemberId, append: Append): void {
+    if (append.term < this.term) {
+      // Tells a deposed leader of the newer term, in a form that no leader of that term can take for an answer.
+      this.outbox.push({ to: from, message: { type: 'vote', term: this.term, preVote: true, granted: false } });
+      return;
+    }
+    assert.ok(!this.leadership && (this.following?.leaderId ?? from) === from, `two leaders in term ${this.term}`);
+    this.following ??= new Following(from, this.term, this.log);
+    this.votes = this.preVotes = null;
+    this.following.accept(append);
+    this.loyalUntil = this.now() + ELECTION_MS;
+    this.campaignAt = this.loyalUntil + this.rank() * STAGGER_MS;
+  }
+
+  private onPreVoteRequest(from: MemberId, request: VoteRequest): void {
+    const loyal = this.leadership !== null || this.now() < this.loyalUntil || this.isSavingVote();
+    const granted = !loyal && request.term > this.term && this.isUpToDate(request);
+    const term = granted ? request.term : this.term;
+    this.outbox.push({ to: from, message: { type: 'vote', term, preVote: true, granted } });
+    if (granted) this.campaignAt = Math.max(this.campaignAt, this.now() + this.jitter(PRE_VOTE_RETRY_MS));
+    // Somebody wants an election that we are better placed to win.
+    else if (!loyal && !this.isUpToDate(request)) this.campaignAt = Math.min(this.campaignAt, this.now());
+  }
+
+  private onVoteRequest(from: MemberId, request: VoteRequest): void {
+    const free = this.votedFor === null || this.votedFor === from;
+    const granted = request.term === this.term && free && this.isUpToDate(request);
+    const envelope: Envelope = { to: from, message: { type: 'vote', term: this.term, preVote: false, granted } };
+    if (granted) {
+      this.votedFor = from;
+      this.preVotes = null;
+      this.held.push(envelope);
+    } else {
+      this.outbox.push(envelope);
+    }
+  }
+
+  private onVote(from: MemberId, { term, preVote, granted }: Vote): void {
+    const tally = preVote ? this.preVotes : this.votes;
+    if (!granted || !tally || term !== (preVote ? this.term + 1 : this.term)) return;
+    tally.add(from);
+    if (!isQuorum(this.log.voters, (id) => tally.has(id))) return;
+    if (preVote) return this.askVotes();
+    this.votes = this.preVotes = null;
+    this.leadership = new Leadership(this.id, this.term, this.log, this.now);
+  }
+
+  private askPreVotes(): void {
+    this.preVotes = new Set();
+    this.campaignAt = this.now() + this.jitter(PRE_VOTE_RETRY_MS);
+    this.outbox.push(...this.voteRequests(true));
+    this.onVote(this.id, { type: 'vote', term: this.term + 1, preVote: true, granted: true });
+  }
+
+  private askVotes(): void {
+    this.observeTerm(this.term + 1);
+    this.votedFor = this.id;
+    this.votes = new Set();
+    const ownVote: Vote = { type: 'vote', term: this.term, preVote: false, granted: true };
+    this.held.push(...this.voteRequests(false), { to: this.id, message: ownVote });
+  }
+
+  private voteRequests(preVote: boolean): Envelope[] {
+    const { lastIndex, lastTerm, voters } = this.log;
+    const term = preVote ? this.term + 1 : this.term;
+    const message: VoteRequest = { type: 'voteRequest', term, preVote, lastIndex, lastTerm };
+    return voters.filter((id) => id !== this.id).map((to) => ({ to, message }));
+  }
+
+  /** Gives the election that we just voted in time to finish. */
+  private awaitElection(): void {
+    this.loyalUntil = this.now() + ELECTION_MS / 2;
+    this.campaignAt = this.now() + this.jitter(ELECTION_MS / 2);
+  }
+
+  private mayCampaign(): boolean {
+    return this.isVoter && !this.retiring && !this.isSavingVote();
+  }
+
+  private isSavingVote(): boolean {
+    return this.held.length > 0 || (this.saving?.held.length ?? 0) > 0;
+  }
+
+  /** Paper §5.4.1. */
+  private isUpToDate({ lastTerm, lastIndex }: VoteRequest): boolean {
+    return lastTerm > this.log.lastTerm || (lastTerm === this.log.lastTerm && lastIndex >= this.log.lastIndex);
+  }
+
+  /** Our place among the voters other than the leader. */
+  private rank(): number {
+    const others = this.log.voters.filter((id) => id !== this.following?.leaderId);
+    return Math.max(0, others.indexOf(this.id));
+  }
+
+  private jitter(leastMs: number): number {
+    return leastMs * (1 + this.random());
+  }
+}

@@ -1,0 +1,92 @@
+import type { RaftLog } from './log.ts';
+import type { Append, Appended, AppendRefused } from './messages.ts';
+
+const MESSAGE_BYTES = 1024 * 1024;
+/** Sent but not yet on the follower's disk. Bounds what a heartbeat can queue behind. */
+const WINDOW_BYTES = 4 * MESSAGE_BYTES;
+
+/** A leader's view of one follower, and what to send it next. */
+export class Replication {
+  /** On the follower's disk, and equal to the leader's log, up to here. */
+  durableIndex = 0;
+  /** The latest round that the follower has echoed. */
+  round = 0;
+  /** Whether anything at all has been heard from it in this term. */
+  answered = false;
+  private nextIndex: number;
+  private windowStart: number;
+  /** While probing, only empty appends go out, until one is accepted. */
+  private probing = false;
+  private probeDue = false;
+  private sentCommitIndex = 0;
+
+  constructor(
+    private readonly log: RaftLog,
+    public heardAt: number,
+  ) {
+    this.nextIndex = log.lastIndex + 1;
+    this.windowStart = log.lastIndex;
+  }
+
+  /** The appends that are due. With `heartbeat`, there is at least one, and it demands an answer. */
+  takeAppends(term: number, round: number, heartbeat: boolean): Append[] {
+    const { log } = this;
+    const oldest = this.nextIndex <= log.base.index;
+    if (oldest) this.probing = true;
+    const appends: Append[] = [];
+    let urgent = heartbeat || this.probeDue;
+    this.probeDue = false;
+
+    while (urgent || this.hasRoom() || (!this.probing && this.sentCommitIndex < log.commitIndex)) {
+      const previousIndex = this.previousIndex();
+      const previousTerm = log.termAt(previousIndex);
+      const entries = this.hasRoom() ? log.slice(this.nextIndex, MESSAGE_BYTES) : [];
+      const { commitIndex } = log;
+      appends.push({ type: 'append', term, previousIndex, previousTerm, entries, commitIndex, round, urgent, oldest });
+      this.nextIndex += entries.length;
+      this.sentCommitIndex = commitIndex;
+      urgent = false;
+    }
+    return appends;
+  }
+
+  /** What was in flight on the old link may be lost; an append that demands an answer finds out. */
+  relinked(): void {
+    this.probeDue = true;
+  }
+
+  hear(reply: Appended | AppendRefused, now: number): void {
+    this.heardAt = now;
+    this.answered = true;
+    this.round = Math.max(this.round, reply.round);
+    if (reply.type === 'appended') this.accepted(reply);
+    else this.refused(reply);
+  }
+
+  private accepted({ matchingIndex, durableIndex }: Appended): void {
+    this.durableIndex = Math.max(this.durableIndex, durableIndex);
+    if (matchingIndex < this.previousIndex()) return;
+    if (this.probing) this.windowStart = matchingIndex;
+    this.probing = false;
+    this.nextIndex = matchingIndex + 1;
+  }
+
+  private refused({ previousIndex, retryIndex }: AppendRefused): void {
+    if (this.probing && previousIndex !== this.previousIndex()) return;
+    const nextIndex = Math.min(retryIndex + 1, this.nextIndex);
+    // A follower that needs a snapshot refuses every probe; heartbeats are enough for it.
+    this.probeDue = !this.probing || previousIndex > this.log.base.index || this.nextIndex > this.log.base.index;
+    this.probing = true;
+    this.nextIndex = nextIndex;
+    this.durableIndex = Math.min(this.durableIndex, retryIndex);
+  }
+
+  private previousIndex(): number {
+    return Math.max(this.nextIndex - 1, this.log.base.index);
+  }
+
+  private hasRoom(): boolean {
+    if (this.probing || this.nextIndex > this.log.lastIndex) return false;
+    return this.log.bytesBetween(Math.max(this.durableIndex, this.windowStart), this.nextIndex - 1) < WINDOW_BYTES;
+  }
+}

@@ -1,0 +1,11 @@
+export const HEARTBEAT_MS = 100;
+/** The least silence after which a follower doubts its leader. */
+export const ELECTION_MS = 600;
+/** Followers that notice together take turns, so that they don't split the vote. */
+export const STAGGER_MS = 60;
+/** A pre-vote disturbs nobody, so it can be repeated sooner than an election. */
+export const PRE_VOTE_RETRY_MS = 150;
+/** A leader that has heard from no quorum for this long steps down. */
+export const SILENCE_MS = 2 * ELECTION_MS;
+export const HANDOVER_MS = 1000;
+export const DISK_STALL_MS = 2000;

@@ -1,0 +1,300 @@
+import type { Environment } from '../runtime/environment.ts';
+import { Applier } from './applier.ts';
+import type { NodeConfig } from './config.ts';
+import { Clients } from './connections/clients.ts';
+import { answerWord } from './connections/four-letter-words.ts';
+import type { Front } from './connections/front.ts';
+import { ClientStats } from './connections/stats.ts';
+import { Watches } from './connections/watches.ts';
+import { answerControl } from './control/calls.ts';
+import { Leader } from './leader/leader.ts';
+import { foundingConfiguration } from './peers/founding.ts';
+import type { PeerMessage } from './peers/messages.ts';
+import { type Introduction, Peers, type Seat } from './peers/peers.ts';
+import { SnapshotFetcher } from './peers/snapshot-fetcher.ts';
+import { SnapshotSource } from './peers/snapshot-source.ts';
+import type { MemberId } from './raft/configuration.ts';
+import { Raft } from './raft/raft.ts';
+import { runningTime, TICK_MS } from './running-time.ts';
+import { Confirmations } from './sessions/confirmations.ts';
+import { Standing } from './standing.ts';
+import { CommandBatches } from './state/command-batches.ts';
+import type { Audience } from './state/machine.ts';
+import { Compactor } from './storage/compactor.ts';
+import { type Recovered, removeDisownedFiles, type Storage } from './storage/recovery.ts';
+import { Saver } from './storage/saver.ts';
+import type { Snapshot } from './storage/snapshot-format.ts';
+import { seldomWarn } from './warnings.ts';
+
+/** The driver: it joins Raft, the state, the disk, peers and clients, and moves work between them in batches. */
+export class Replica {
+  readonly raft: Raft;
+  readonly applier: Applier;
+  readonly clients: Clients;
+  readonly peers: Peers;
+  readonly standing: Standing;
+  readonly storage: Storage;
+  readonly saver: Saver;
+  readonly compactor: Compactor;
+  readonly counts = { leaderChanges: 0, sessionsExpired: 0, snapshotsInstalled: 0, digestMismatches: 0 };
+  private readonly front: Front;
+  private readonly fetcher: SnapshotFetcher;
+  private readonly source: SnapshotSource;
+  private readonly now: () => number;
+  private leader: Leader | null = null;
+  /** Where our clients' commands last went. */
+  private route: { readonly term: number; readonly leaderId: MemberId } | null = null;
+  private lastLedTerm = 0;
+  private isScheduled = false;
+  private wasServing = false;
+  private hasBeenReady = false;
+
+  constructor(
+    readonly config: NodeConfig,
+    private readonly environment: Environment,
+    { storage, log, ballot, state }: Recovered,
+    /** The disk has failed. The process must end. */
+    private readonly fail: (error: unknown) => void,
+  ) {
+    const { random } = environment;
+    const { limits, retention } = config;
+    const now = (this.now = runningTime(environment.clock));
+    this.storage = storage;
+    this.raft = new Raft(storage.identity.memberId, log, ballot, now, () => random.fraction());
+    this.applier = new Applier(log, state, this.audience());
+    this.standing = new Standing(this.raft, now);
+    this.saver = new Saver(this.raft, storage.wal, now, this.schedule, fail);
+    this.compactor = new Compactor(this.raft, this.applier, storage, retention, environment.log, fail);
+    this.source = new SnapshotSource(storage.snapshots, this.compactor, retention.snapshotChunkBytes, now);
+    this.fetcher = new SnapshotFetcher(storage.snapshots, now, environment.log, (snapshot) => this.install(snapshot));
+    this.front = {
+      applier: this.applier,
+      confirmations: new Confirmations(now, random.bytes(6).readUIntBE(0, 6)),
+      outbox: new CommandBatches(),
+      watches: new Watches(limits.maxWatchBytes),
+      stats: new ClientStats(),
+      limits,
+      random,
+      time: now(),
+    };
+    this.clients = new Clients(this.front, {
+      now,
+      warn: seldomWarn(environment.log, now),
+      isServing: () => this.isServing,
+      answerWord: (word) => answerWord(word, this),
+      schedule: this.schedule,
+    });
+    this.peers = new Peers(environment, now, {
+      introduce: () => this.introduction,
+      seats: () => this.seats,
+      received: (from, message) => this.receive(from.memberId, message),
+      linkChanged: (id, isUp) => this.linkChanged(id, isUp),
+      control: (json) => answerControl(json, this),
+    });
+    this.tick();
+  }
+
+  get isServing(): boolean {
+    return this.standing.isServing;
+  }
+
+  get introduction(): Introduction {
+    const { config, raft, storage } = this;
+    const clusterId = raft.log.configuration?.clusterId ?? config.clusterId ?? storage.identity.clusterId;
+    return { name: config.name, memberId: raft.id, clusterId, blank: clusterId === null };
+  }
+
+  /** The log says who the members are. The flags have the last word on addresses, so that an ensemble can move. */
+  private get seats(): readonly Seat[] {
+    const { bootstrap } = this.config;
+    const members = this.raft.log.configuration?.members ?? bootstrap;
+    return members.map((member) => bootstrap.find(({ name }) => name === member.name) ?? member);
+  }
+
+  readonly schedule = (): void => {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    this.environment.clock.soon(this.turn);
+  };
+
+  private readonly tick = (): void => {
+    const { raft, peers, fetcher } = this;
+    this.environment.clock.after(TICK_MS, this.tick);
+    this.front.time = this.now();
+    peers.tick();
+    if (raft.log.lastIndex === 0) this.foundIfDue();
+    raft.tick();
+    this.currentLeader()?.tick();
+    this.clients.tick();
+    this.compactor.tick(this.source.isInUse);
+    if (fetcher.isUnfinished && !raft.following?.snapshotNeededAt) fetcher.abandon().catch(this.fail);
+    this.reviewStanding();
+    this.schedule();
+  };
+
+  /** Messages leave before the disk is written and before entries are applied, so that peers work meanwhile. */
+  private readonly turn = (): void => {
+    const { raft, peers, applier, front } = this;
+    this.isScheduled = false;
+    front.time = this.now();
+    const leader = this.currentLeader();
+    this.askLeader();
+    leader?.propose();
+    for (const { to, message } of raft.takeMessages()) peers.send(to, message);
+    leader?.answerQuestions();
+    peers.flush();
+    this.saver.flush();
+
+    applier.run(this.betweenEntries);
+    this.standing.update(applier.index);
+    leader?.answerQuestions();
+    if (!applier.machine.isMidCommand) front.confirmations.release(applier.index);
+    this.clients.flush();
+    peers.flush();
+    const hasMoreToAsk = this.route !== null && (!front.outbox.isEmpty || front.confirmations.hasQuestion);
+    if (applier.isBehind || hasMoreToAsk) this.schedule();
+  };
+
+  private readonly betweenEntries = (): void => this.compactor.snapshotIfWanted();
+
+  private send(to: MemberId, message: PeerMessage): void {
+    if (to === this.raft.id) this.dispatch(to, message);
+    else this.peers.send(to, message);
+  }
+
+  private receive(from: MemberId, message: PeerMessage): void {
+    const before = this.raft.log.configuration;
+    this.dispatch(from, message);
+    if (before === null && this.raft.log.lastIndex > 0) this.peers.dropStrangers();
+    this.schedule();
+  }
+
+  private dispatch(from: MemberId, message: PeerMessage): void {
+    switch (message.type) {
+      case 'forward':
+        return this.currentLeader()?.submit(message.commands);
+      case 'confirm':
+        return this.currentLeader()?.ask(from, message);
+      case 'confirmed':
+        return this.front.confirmations.receive(message);
+      case 'snapshotRequest':
+        this.source.serve(message).then((chunk) => {
+          if (chunk) this.peers.send(from, chunk);
+          this.schedule();
+        }, this.fail);
+        return;
+      case 'snapshotChunk':
+        if (this.raft.following?.snapshotNeededAt) this.fetcher.receive(message).then(this.schedule, this.fail);
+        return;
+      case 'keepAlive':
+        return;
+      default:
+        return this.raft.step(from, message);
+    }
+  }
+
+  private linkChanged(id: MemberId, isUp: boolean): void {
+    if (isUp) this.raft.leadership?.relinked(id);
+    else this.raft.linkLost(id);
+    if (this.route?.leaderId === id) this.route = null;
+    this.schedule();
+  }
+
+  /** Sends our clients' commands and questions to the leader, all of them again if it or the link to it is new. */
+  private askLeader(): void {
+    const { leaderId, term, following } = this.raft;
+    const { outbox, confirmations } = this.front;
+    if (leaderId === null) {
+      this.route = null;
+      outbox.take();
+      return;
+    }
+    if (this.route?.term !== term) {
+      this.route = { term, leaderId };
+      this.clients.resendAll();
+      confirmations.askAgain();
+      this.noteLeader(leaderId, term);
+    }
+    if (!outbox.isEmpty) for (const commands of outbox.take()) this.send(leaderId, { type: 'forward', commands });
+    const confirm = confirmations.takeRequest();
+    if (confirm) this.send(leaderId, confirm);
+    const request = following?.snapshotNeededAt ? this.fetcher.takeRequest(following.snapshotNeededAt) : null;
+    if (request) this.send(leaderId, request);
+  }
+
+  private noteLeader(leaderId: MemberId, term: number): void {
+    if (term === this.lastLedTerm) return;
+    this.lastLedTerm = term;
+    this.counts.leaderChanges++;
+    const leader = this.raft.log.configuration?.members.find(({ id }) => id === leaderId)?.name;
+    this.environment.log.info('the ensemble has a leader', { leader, term });
+  }
+
+  private currentLeader(): Leader | null {
+    const { leadership, log } = this.raft;
+    if (leadership === (this.leader?.leadership ?? null)) return this.leader;
+    this.leader =
+      leadership &&
+      new Leader(leadership, {
+        ...this.environment,
+        now: this.now,
+        raftLog: log,
+        applier: this.applier,
+        settings: this.config.settings,
+        occupantOf: (member) => this.peers.occupantOf(member)?.memberId ?? null,
+        answer: (to, answer) => this.send(to, answer),
+      });
+    return this.leader;
+  }
+
+  private foundIfDue(): void {
+    const { config, peers, environment } = this;
+    const occupantOf = peers.occupantOf.bind(peers);
+    const founding = foundingConfiguration(this.introduction, config.bootstrap, occupantOf, environment.random);
+    if (!founding) return;
+    environment.log.info('founding a new ensemble', { clusterId: founding.clusterId });
+    this.raft.found(founding);
+  }
+
+  private reviewStanding(): void {
+    const { isServing } = this;
+    if (this.wasServing && !isServing) {
+      this.environment.log.warn('closing client connections', { reason: this.standing.whyNotReady });
+      this.clients.closeSessions();
+    }
+    this.wasServing = isServing;
+    if (this.hasBeenReady || this.standing.whyNotReady !== null) return;
+    this.hasBeenReady = true;
+    removeDisownedFiles(this.storage).catch(this.fail);
+  }
+
+  private install({ position, writerTerm, state }: Snapshot): void {
+    this.raft.restore(position, writerTerm);
+    if (this.applier.index >= this.raft.log.base.index) return;
+    // What became of their writes, and which of their watches fired, is in the entries that were skipped.
+    this.clients.closeSessions();
+    this.applier.replace(state, position.index);
+    this.counts.snapshotsInstalled++;
+    this.environment.log.info('installed a snapshot from the leader', { index: position.index });
+  }
+
+  private audience(): Audience {
+    return {
+      requesterOf: (session) => this.clients.requesterOf(session),
+      changed: (type, znode) => this.front.watches.fire(type, znode),
+      attached: (ticket, session) => {
+        if (session) this.leader?.sessionAttached(session);
+        this.clients.attached(ticket, session);
+      },
+      ended: (session, how) => {
+        if (how === 'expired') this.counts.sessionsExpired++;
+        this.leader?.sessionEnded(session);
+        this.clients.sessionLeft(session);
+      },
+      diverged: (ours, leaders) => {
+        this.counts.digestMismatches++;
+        this.environment.log.error("this node's tree differs from the leader's", { ours, leaders });
+      },
+    };
+  }
+}

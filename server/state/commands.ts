@@ -1,0 +1,141 @@
+// What the log holds: requests, not their results. An entry is the leader's time, then any number of commands.
+import { MalformedError, Reader } from '../../protocol/reader.ts';
+import { Writer } from '../../protocol/writer.ts';
+import { type Identity, readIdentity, writeIdentity } from '../../protocol/zookeeper/acl.ts';
+import type { Settings } from '../limits.ts';
+
+const ORDERED_HEADER_BYTES = 16;
+
+export const CommandType = {
+  request: 1,
+  identify: 2,
+  attach: 3,
+  expire: 4,
+  sweep: 5,
+  configure: 6,
+  audit: 7,
+} as const;
+
+/** These carry a session, its generation and an order number, and take effect exactly once and in order. */
+export type OrderedType = typeof CommandType.request | typeof CommandType.identify;
+
+/** Binds a session to a new connection. */
+export interface Attach {
+  readonly type: typeof CommandType.attach;
+  /** Random. It lets the proposing node recognise the outcome. */
+  readonly ticket: number;
+  /** Zero opens a new session. */
+  readonly sessionId: number;
+  /** It takes effect only on this generation, so a late copy can't take the session back. */
+  readonly generation: number;
+  readonly password: string;
+  readonly timeoutMs: number;
+  readonly identities: readonly Identity[];
+}
+
+/** The tree's digest as the leader had it at a zxid. */
+export interface Checkpoint {
+  readonly zxid: number;
+  readonly digest: number;
+}
+
+/** Only a leader proposes these, straight into its own log, so they can't outlive the term that decided them. */
+export type LeaderCommand =
+  | { readonly type: typeof CommandType.expire; readonly sessionId: number }
+  | { readonly type: typeof CommandType.sweep; readonly path: string; readonly idleSinceZxid: number }
+  | { readonly type: typeof CommandType.configure; readonly settings: Settings }
+  | { readonly type: typeof CommandType.audit; readonly previous: Checkpoint };
+
+export type Command = Attach | LeaderCommand;
+
+export function encodeEntry(time: number, commands: readonly Buffer[]): Buffer {
+  return Buffer.concat([new Writer(8).long(Math.floor(time)).take(), ...commands]);
+}
+
+/** Writes all but the body. The caller adds that, and passes the result to `writer.endFrame`. */
+export function beginOrdered(
+  writer: Writer,
+  type: OrderedType,
+  sessionId: number,
+  generation: number,
+  order: number,
+): number {
+  const frame = writer.beginFrame();
+  writer.byte(type).long(sessionId).int(generation).int(order);
+  return frame;
+}
+
+export function writeCommand(writer: Writer, command: Command): void {
+  const frame = writer.beginFrame();
+  writer.byte(command.type);
+  switch (command.type) {
+    case CommandType.attach:
+      writer.long(command.ticket).long(command.sessionId).int(command.generation).string(command.password);
+      writer.int(command.timeoutMs).list(command.identities, writeIdentity);
+      break;
+    case CommandType.expire:
+      writer.long(command.sessionId);
+      break;
+    case CommandType.sweep:
+      writer.string(command.path).long(command.idleSinceZxid);
+      break;
+    case CommandType.configure:
+      writeSettings(writer, command.settings);
+      break;
+    case CommandType.audit:
+      writer.long(command.previous.zxid).int(command.previous.digest);
+      break;
+  }
+  writer.endFrame(frame);
+}
+
+export function readCommand(type: number, reader: Reader): Command {
+  switch (type) {
+    case CommandType.attach:
+      return {
+        type,
+        ticket: reader.long(),
+        sessionId: reader.long(),
+        generation: reader.int(),
+        password: reader.string(),
+        timeoutMs: reader.int(),
+        identities: reader.list(readIdentity),
+      };
+    case CommandType.expire:
+      return { type, sessionId: reader.long() };
+    case CommandType.sweep:
+      return { type, path: reader.string(), idleSinceZxid: reader.long() };
+    case CommandType.configure:
+      return { type, settings: readSettings(reader) };
+    case CommandType.audit:
+      return { type, previous: { zxid: reader.long(), digest: reader.int() } };
+    default:
+      throw new MalformedError(`unknown command ${type}`);
+  }
+}
+
+/** Throws unless these are clients' commands that every node can read back. The log would keep a bad one for ever. */
+export function checkForwarded(commands: Buffer): Buffer {
+  const all = new Reader(commands);
+  const command = new Reader(commands);
+  while (all.remaining > 0) {
+    const type = command.reset(commands, all.skip(all.int()), all.offset).byte();
+    if (type === CommandType.attach) {
+      readCommand(type, command);
+      continue;
+    }
+    command.skip(ORDERED_HEADER_BYTES);
+    if (type === CommandType.request) command.int();
+    else if (type === CommandType.identify) command.list(readIdentity);
+    else throw new MalformedError(`command ${type} is not a client's`);
+  }
+  return commands;
+}
+
+export function writeSettings(writer: Writer, { maxTreeBytes, maxSessions }: Settings): void {
+  writer.long(maxTreeBytes).int(maxSessions);
+}
+
+export function readSettings(reader: Reader): Settings {
+  return { maxTreeBytes: reader.long(), maxSessions: reader.int() };
+}

@@ -1,0 +1,153 @@
+// The state as a stream of records, for snapshots.
+import { MalformedError, type Reader } from '../../protocol/reader.ts';
+import { Writer } from '../../protocol/writer.ts';
+import { OPEN_ACL, readAcl, readIdentity, writeAcl, writeIdentity } from '../../protocol/zookeeper/acl.ts';
+import { parentOf } from '../../protocol/zookeeper/paths.ts';
+import { Tree } from '../tree/tree.ts';
+import { type Lifetime, Znode } from '../tree/znode.ts';
+import { readSettings, writeSettings } from './commands.ts';
+import { type Session, State } from './state.ts';
+
+const BLOCK_BYTES = 256 * 1024;
+const STEPS_PER_SLICE = 10_000;
+const RecordType = { summary: 1, session: 2, znode: 3 } as const;
+const LifetimeCode = { persistent: 0, ephemeral: 1, container: 2, ttl: 3 } as const;
+
+/** The state exactly as it was when this was made, however it changes while the records are taken. */
+export class ImageCursor {
+  private readonly writer = new Writer(BLOCK_BYTES);
+  private readonly blocks: Buffer[] = [];
+  private step: (() => boolean) | null;
+
+  constructor({ zxid, settings, sessions, tree }: State) {
+    writeSettings(this.writer.byte(RecordType.summary).long(zxid).int(tree.digest), settings);
+    for (const session of sessions.values()) {
+      writeSession(this.writer.byte(RecordType.session), session);
+      this.cutIfFull();
+    }
+    this.step = tree.beginImage((znode) => {
+      writeZnode(this.writer.byte(RecordType.znode), znode);
+      this.cutIfFull();
+    });
+  }
+
+  /** Some whole records, or null at the end. It must be taken to the end before another image begins. */
+  next(): Buffer | null {
+    for (let steps = 0; this.step && this.blocks.length === 0; steps++) {
+      if (steps >= STEPS_PER_SLICE && this.writer.length > 0) break;
+      if (!this.step()) this.step = null;
+    }
+    return this.blocks.shift() ?? (this.writer.length > 0 ? this.writer.take() : null);
+  }
+
+  private cutIfFull(): void {
+    if (this.writer.length >= BLOCK_BYTES) this.blocks.push(this.writer.take());
+  }
+}
+
+export class ImageLoader {
+  private readonly state = new State(new Tree());
+  private digest: number | null = null;
+  /** Znodes that came before their parent, by the parent's path. */
+  private readonly early = new Map<string, Znode[]>();
+
+  load(records: Reader): void {
+    const { state } = this;
+    while (records.remaining > 0) {
+      const type = records.byte();
+      if (type === RecordType.znode) {
+        this.add(readZnode(records));
+      } else if (type === RecordType.session) {
+        const session = readSession(records);
+        state.sessions.set(session.id, session);
+      } else if (type === RecordType.summary) {
+        state.zxid = records.long();
+        this.digest = records.int();
+        state.settings = readSettings(records);
+      } else {
+        throw new MalformedError(`unknown record ${type}`);
+      }
+    }
+  }
+
+  finish(): State {
+    if (this.early.size > 0) throw new MalformedError('a znode has no parent');
+    if (this.digest !== this.state.tree.digest) throw new MalformedError('the tree does not match its digest');
+    return this.state;
+  }
+
+  private add(znode: Znode): void {
+    const { tree } = this.state;
+    const parentPath = parentOf(znode.path);
+    const parent = tree.get(parentPath);
+    if (!parent && znode.path !== '/') {
+      const siblings = this.early.get(parentPath) ?? [];
+      this.early.set(parentPath, siblings);
+      siblings.push(znode);
+      return;
+    }
+    tree.restore(znode, parent);
+    const children = this.early.get(znode.path);
+    if (!children) return;
+    this.early.delete(znode.path);
+    for (const child of children) this.add(child);
+  }
+}
+
+function writeSession(writer: Writer, session: Session): void {
+  writer.long(session.id).string(session.password).int(session.timeoutMs);
+  writer.int(session.generation).int(session.nextOrder).list(session.identities, writeIdentity);
+}
+
+function readSession(reader: Reader): Session {
+  return {
+    id: reader.long(),
+    password: reader.string(),
+    timeoutMs: reader.int(),
+    generation: reader.int(),
+    nextOrder: reader.int(),
+    identities: reader.list(readIdentity),
+  };
+}
+
+function writeZnode(writer: Writer, znode: Znode): void {
+  const { lifetime } = znode;
+  writer.string(znode.path).string(znode.data, 'latin1');
+  writeAcl(writer, znode.acl === OPEN_ACL ? [] : znode.acl);
+  writer.byte(LifetimeCode[lifetime?.kind ?? 'persistent']);
+  if (lifetime?.kind === 'ephemeral') writer.long(lifetime.sessionId);
+  if (lifetime?.kind === 'ttl') writer.long(lifetime.ttlMs);
+  writer.long(znode.czxid).long(znode.ctime).long(znode.mzxid).long(znode.mtime).long(znode.pzxid);
+  writer.int(znode.version).int(znode.aclVersion).int(znode.childrenCreated);
+}
+
+function readZnode(reader: Reader): Znode {
+  const path = reader.string();
+  const data = reader.nullableString('latin1');
+  const acl = readAcl(reader);
+  const lifetime = readLifetime(reader);
+  const znode = new Znode(path, data, acl.length === 0 ? OPEN_ACL : acl, lifetime, reader.long(), reader.long());
+  znode.mzxid = reader.long();
+  znode.mtime = reader.long();
+  znode.pzxid = reader.long();
+  znode.version = reader.int();
+  znode.aclVersion = reader.int();
+  znode.childrenCreated = reader.int();
+  return znode;
+}
+
+function readLifetime(reader: Reader): Lifetime {
+  const code = reader.byte();
+  switch (code) {
+    case LifetimeCode.persistent:
+      return null;
+    case LifetimeCode.ephemeral:
+      return { kind: 'ephemeral', sessionId: reader.long() };
+    case LifetimeCode.container:
+      return { kind: 'container' };
+    case LifetimeCode.ttl:
+      return { kind: 'ttl', ttlMs: reader.long() };
+    default:
+      throw new MalformedError(`unknown kind of znode ${code}`);
+  }
+}

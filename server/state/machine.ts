@@ -1,0 +1,184 @@
+import { MalformedError, Reader } from '../../protocol/reader.ts';
+import { Writer } from '../../protocol/writer.ts';
+import { readIdentity } from '../../protocol/zookeeper/acl.ts';
+import { ErrorCode, EventType, OpCode } from '../../protocol/zookeeper/codes.ts';
+import { parentOf } from '../../protocol/zookeeper/paths.ts';
+import { isDueForSweep } from '../tree/sweeping.ts';
+import { Transaction } from '../tree/transaction.ts';
+import type { Znode } from '../tree/znode.ts';
+import { type Attach, type Checkpoint, type Command, CommandType, readCommand } from './commands.ts';
+import type { Session, State } from './state.ts';
+
+/** A command's cost is one unit, and another for each this many bytes. */
+const BYTES_PER_UNIT = 256;
+
+/** The local connection that sent the ordered command being applied. */
+export interface Requester {
+  /** `body` is only lent. Watch events that the command caused have been delivered by now. */
+  applied(code: ErrorCode, body: Writer): void;
+}
+
+/** Hears what the log does. Nothing that it does may affect the state. */
+export interface Audience {
+  /** Called just before an ordered command of this session takes effect. */
+  requesterOf(session: Session): Requester | null;
+  changed(type: EventType, znode: Znode): void;
+  /** `session` is null if the command was turned down. */
+  attached(ticket: number, session: Session | null): void;
+  ended(session: Session, how: 'closed' | 'expired'): void;
+  diverged(ours: Checkpoint, leaders: Checkpoint): void;
+}
+
+interface Ending {
+  readonly session: Session;
+  readonly how: 'closed' | 'expired';
+  readonly ephemerals: Iterator<Znode, undefined>;
+  readonly requester: Requester | null;
+}
+
+/** Applies committed commands to the state, deterministically, in steps of bounded cost. */
+export class Machine {
+  /** As of the last audit command. */
+  checkpoint: Checkpoint = { zxid: 0, digest: 0 };
+  private readonly entry = new Reader(Buffer.alloc(0));
+  private readonly command = new Reader(Buffer.alloc(0));
+  private readonly reply = new Writer();
+  private time = 0;
+  private ending: Ending | null = null;
+
+  constructor(
+    readonly state: State,
+    private readonly audience: Audience,
+  ) {}
+
+  get isMidEntry(): boolean {
+    return this.entry.remaining > 0 || this.isMidCommand;
+  }
+
+  /** The tree is then half changed, and nobody may read it. */
+  get isMidCommand(): boolean {
+    return this.ending !== null;
+  }
+
+  begin(payload: Buffer): void {
+    this.time = this.entry.reset(payload, 0, payload.length).long();
+    // Starting from the clock puts a new ensemble's zxids, and so its tokens, above those of any before it.
+    if (this.state.zxid === 0) this.state.zxid = this.time * 1000;
+  }
+
+  /** Works on the current entry until it is done or the budget is spent. Returns what is left of that. */
+  run(budget: number): number {
+    const { entry } = this;
+    let left = budget;
+    while (left > 0 && this.isMidEntry) {
+      if (this.ending) {
+        this.continueEnding(this.ending);
+        left--;
+        continue;
+      }
+      const length = entry.int();
+      const command = this.command.reset(entry.bytes, entry.skip(length), entry.offset);
+      const type = command.byte();
+      if (type === CommandType.request || type === CommandType.identify) this.applyOrdered(type, command);
+      else this.apply(readCommand(type, command));
+      left -= 1 + length / BYTES_PER_UNIT;
+    }
+    return left;
+  }
+
+  private applyOrdered(type: number, command: Reader): void {
+    const { state, reply } = this;
+    const session = state.sessions.get(command.long());
+    const generation = command.int();
+    const order = command.int();
+    if (session?.generation !== generation || session.nextOrder !== order) return;
+    session.nextOrder = (order + 1) | 0;
+    const requester = this.audience.requesterOf(session);
+    reply.truncate(0);
+
+    if (type === CommandType.identify) {
+      session.identities = command.list(readIdentity);
+      requester?.applied(ErrorCode.ok, reply);
+      return;
+    }
+    const opCode = command.int();
+    if (opCode === OpCode.closeSession) return this.end(session, 'closed', requester);
+
+    const { maxTreeBytes } = state.settings;
+    const transaction = new Transaction(state.tree, maxTreeBytes, session, ++state.zxid, this.time, requester && reply);
+    let code: ErrorCode;
+    try {
+      code = transaction.run(opCode, command);
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      code = ErrorCode.marshallingError;
+    }
+    for (const change of transaction.changes) this.audience.changed(change.type, change.znode);
+    requester?.applied(code, reply);
+  }
+
+  private apply(command: Command): void {
+    const { state } = this;
+    switch (command.type) {
+      case CommandType.attach:
+        return this.audience.attached(command.ticket, command.sessionId ? this.resume(command) : this.open(command));
+      case CommandType.expire: {
+        const session = state.sessions.get(command.sessionId);
+        if (session) this.end(session, 'expired', null);
+        return;
+      }
+      case CommandType.sweep: {
+        const znode = state.tree.get(command.path);
+        if (!znode || !isDueForSweep(znode, this.time, command.idleSinceZxid)) return;
+        state.zxid++;
+        return this.remove(znode);
+      }
+      case CommandType.configure:
+        state.settings = command.settings;
+        return;
+      case CommandType.audit:
+        if (command.previous.zxid === this.checkpoint.zxid && command.previous.digest !== this.checkpoint.digest) {
+          this.audience.diverged(this.checkpoint, command.previous);
+        }
+        this.checkpoint = { zxid: state.zxid, digest: state.tree.digest };
+        return;
+    }
+  }
+
+  private open({ password, timeoutMs, identities }: Attach): Session | null {
+    const { state } = this;
+    if (state.sessions.size >= state.settings.maxSessions) return null;
+    const session = { id: ++state.zxid, password, timeoutMs, generation: 0, nextOrder: 0, identities };
+    state.sessions.set(session.id, session);
+    return session;
+  }
+
+  private resume({ sessionId, generation, password, timeoutMs, identities }: Attach): Session | null {
+    const session = this.state.sessions.get(sessionId);
+    if (session?.generation !== generation || session.password !== password) return null;
+    return Object.assign(session, { timeoutMs, identities, generation: (generation + 1) | 0, nextOrder: 0 });
+  }
+
+  /** The command names only the session, however many znodes go with it, and they go a step at a time. */
+  private end(session: Session, how: Ending['how'], requester: Requester | null): void {
+    this.state.zxid++;
+    this.state.sessions.delete(session.id);
+    this.ending = { session, how, requester, ephemerals: this.state.tree.ephemeralsOf(session.id).values() };
+  }
+
+  private continueEnding({ session, how, requester, ephemerals }: Ending): void {
+    const { value: znode } = ephemerals.next();
+    if (znode) return this.remove(znode);
+    this.ending = null;
+    requester?.applied(ErrorCode.ok, this.reply);
+    this.audience.ended(session, how);
+  }
+
+  private remove(znode: Znode): void {
+    const { tree, zxid } = this.state;
+    tree.delete(znode, zxid);
+    this.audience.changed(EventType.deleted, znode);
+    const parent = tree.get(parentOf(znode.path));
+    if (parent) this.audience.changed(EventType.childrenChanged, parent);
+  }
+}

@@ -1,0 +1,25 @@
+import type { Identity } from '../../protocol/zookeeper/acl.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../limits.ts';
+import { Tree } from '../tree/tree.ts';
+
+export interface Session {
+  /** The zxid that opened it, so no id is ever used twice. */
+  readonly id: number;
+  /** In hex. */
+  readonly password: string;
+  timeoutMs: number;
+  /** Rises with each connection. Commands from an earlier one are ignored. */
+  generation: number;
+  /** The only order number that the next command may have. It rejects both repeats and gaps. */
+  nextOrder: number;
+  identities: readonly Identity[];
+}
+
+/** All that is replicated: the same on every node that has applied the same entries. */
+export class State {
+  zxid = 0;
+  settings: Settings = DEFAULT_SETTINGS;
+  readonly sessions = new Map<number, Session>();
+
+  constructor(readonly tree: Tree = Tree.withBuiltIns()) {}
+}

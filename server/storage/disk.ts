@@ -1,0 +1,40 @@
+/** One flat folder. Nothing is durable until it has been synced: contents by `sync`, names by `syncNames`. */
+export interface Disk {
+  list(): Promise<string[]>;
+  /** Returns fewer bytes than asked for only at the end of the file. */
+  read(name: string, offset?: number, length?: number): Promise<Buffer>;
+  /** Creates the file if need be, and cuts it to `keepBytes`. */
+  open(name: string, keepBytes: number): Promise<AppendFile>;
+  rename(from: string, to: string): Promise<void>;
+  remove(name: string): Promise<void>;
+  syncNames(): Promise<void>;
+}
+
+export interface AppendFile {
+  append(bytes: Buffer): Promise<void>;
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export const FORMAT_VERSION = 1;
+export const TEMPORARY_SUFFIX = '.tmp';
+
+/** A file is not as it was written, in a way that no crash explains. */
+export class DamageError extends Error {
+  constructor(
+    readonly file: string,
+    reason: string,
+  ) {
+    super(`${file} is damaged: ${reason}`);
+  }
+}
+
+/** After a crash, the file is either as it was or holds exactly `bytes`. */
+export async function replaceFile(disk: Disk, name: string, bytes: Buffer): Promise<void> {
+  const file = await disk.open(name + TEMPORARY_SUFFIX, 0);
+  await file.append(bytes);
+  await file.sync();
+  await file.close();
+  await disk.rename(name + TEMPORARY_SUFFIX, name);
+  await disk.syncNames();
+}

@@ -1,0 +1,69 @@
+import fs from 'node:fs';
+import { open, readdir, readFile, rename, unlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import type { AppendFile, Disk } from './disk.ts';
+
+// Plain descriptors cost less for each call than a FileHandle, and the log makes two calls for each batch.
+const openDescriptor = promisify(fs.open);
+const truncate = promisify(fs.ftruncate);
+const write = promisify(fs.write);
+const dataSync = promisify(fs.fdatasync);
+const close = promisify(fs.close);
+
+/** The real thing. Every call runs on the thread pool, so the event loop never waits for it. */
+export class LocalDisk implements Disk {
+  constructor(private readonly directory: string) {}
+
+  list(): Promise<string[]> {
+    return readdir(this.directory);
+  }
+
+  async read(name: string, offset = 0, length?: number): Promise<Buffer> {
+    if (length === undefined) return (await readFile(this.path(name))).subarray(offset);
+    const file = await open(this.path(name));
+    try {
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
+      return buffer.subarray(0, bytesRead);
+    } finally {
+      await file.close();
+    }
+  }
+
+  async open(name: string, keepBytes: number): Promise<AppendFile> {
+    const descriptor = await openDescriptor(this.path(name), 'a', 0o660);
+    await truncate(descriptor, keepBytes);
+    return {
+      async append(bytes) {
+        for (let done = 0; done < bytes.length;) done += (await write(descriptor, bytes, done)).bytesWritten;
+      },
+      sync: () => dataSync(descriptor),
+      close: () => close(descriptor),
+    };
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return rename(this.path(from), this.path(to));
+  }
+
+  remove(name: string): Promise<void> {
+    return unlink(this.path(name));
+  }
+
+  syncNames(): Promise<void> {
+    return syncDirectory(this.directory);
+  }
+
+  private path(name: string): string {
+    return join(this.directory, name);
+  }
+}
+
+export async function syncDirectory(path: string): Promise<void> {
+  const directory = await open(path);
+  try {
+    await directory.sync();
+  } finally {
+    await directory.close();
+  }
+}

@@ -1,0 +1,51 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdir, readdir, rm } from 'node:fs/promises';
+import { connect, createServer } from 'node:net';
+import { dirname } from 'node:path';
+import { messageOf, UsageError } from '../../runtime/errors.ts';
+import { syncDirectory } from './local-disk.ts';
+
+const OWNER_SOCKET = /^owner-[0-9a-f]+\.sock$/;
+
+/**
+ * Makes this process the only user of `directory` (an absolute path), and its working directory.
+ *
+ * Node has no flock, and a pid means nothing across containers. A listening socket, though, dies with its process.
+ * Each contender listens first and then tries the others, so two that race can't both miss each other.
+ */
+export async function ownDirectory(directory: string): Promise<void> {
+  const own = `owner-${randomBytes(8).toString('hex')}.sock`;
+  try {
+    const created = await mkdir(directory, { recursive: true, mode: 0o700 });
+    for (let path = directory; created && path.length >= created.length; path = dirname(path)) {
+      await syncDirectory(dirname(path));
+    }
+    // A socket's path can't exceed about 100 bytes, so it has to be relative.
+    process.chdir(directory);
+    const server = createServer((socket) => socket.destroy());
+    await once(server.listen({ path: own, writableAll: true }).unref(), 'listening');
+  } catch (cause) {
+    throw new UsageError(`cannot use the data directory ${directory}: ${messageOf(cause)}`, { cause });
+  }
+  for (const other of (await readdir('.')).filter((name) => OWNER_SOCKET.test(name) && name !== own)) {
+    if (await isListening(other)) {
+      await rm(own, { force: true });
+      throw new UsageError(`another process is using the data directory ${directory}`);
+    }
+    await rm(other, { force: true });
+  }
+}
+
+async function isListening(path: string): Promise<boolean> {
+  const socket = connect(path);
+  try {
+    await once(socket, 'connect');
+    return true;
+  } catch (error) {
+    // A frozen owner's backlog fills up, and it is an owner all the same.
+    return (error as NodeJS.ErrnoException).code === 'EAGAIN';
+  } finally {
+    socket.destroy();
+  }
+}

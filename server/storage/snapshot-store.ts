@@ -1,0 +1,107 @@
+import { MalformedError } from '../../protocol/reader.ts';
+import type { MemberId } from '../raft/configuration.ts';
+import type { ImageCursor } from '../state/image.ts';
+import { type AppendFile, DamageError, type Disk, TEMPORARY_SUFFIX } from './disk.ts';
+import { type Snapshot, SnapshotDecoder, SnapshotEncoder, type SnapshotHeader } from './snapshot-format.ts';
+
+const READ_BYTES = 1024 * 1024;
+/** Syncing as it goes keeps a large snapshot from holding up the log's own syncs. */
+const SYNC_EVERY_BYTES = 8 * 1024 * 1024;
+
+export interface StoredSnapshot {
+  readonly index: number;
+  readonly bytes: number;
+}
+
+/** A snapshot file being written under a temporary name. */
+export class SnapshotDraft {
+  bytes = 0;
+  private syncedBytes = 0;
+
+  constructor(
+    readonly name: string,
+    readonly file: AppendFile,
+  ) {}
+
+  async append(bytes: Buffer): Promise<void> {
+    await this.file.append(bytes);
+    this.bytes += bytes.length;
+    if (this.bytes - this.syncedBytes < SYNC_EVERY_BYTES) return;
+    await this.file.sync();
+    this.syncedBytes = this.bytes;
+  }
+}
+
+/** The one snapshot file of a member, replaced atomically and only ever by a later one. */
+export class SnapshotStore {
+  /** Null while there is none, and while it is being replaced. */
+  current: StoredSnapshot | null = null;
+  private readonly name: string;
+  private drafts = 0;
+  private publishing: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly disk: Disk,
+    memberId: MemberId,
+  ) {
+    this.name = `snapshot-${memberId}`;
+  }
+
+  async load(): Promise<Snapshot | null> {
+    if (!(await this.disk.list()).includes(this.name)) return null;
+    const decoder = new SnapshotDecoder();
+    try {
+      for (let bytes = 0; ;) {
+        const chunk = await this.disk.read(this.name, bytes, READ_BYTES);
+        decoder.push(chunk);
+        bytes += chunk.length;
+        if (chunk.length === READ_BYTES) continue;
+        const snapshot = decoder.finish();
+        this.current = { index: snapshot.position.index, bytes };
+        return snapshot;
+      }
+    } catch (error) {
+      throw error instanceof MalformedError ? new DamageError(this.name, error.message) : error;
+    }
+  }
+
+  /** Writes a slice at a time, and the state goes on changing in between. */
+  async write(header: SnapshotHeader, image: ImageCursor): Promise<void> {
+    const encoder = new SnapshotEncoder();
+    const draft = await this.draft();
+    await draft.append(encoder.header(header));
+    for (let records = image.next(); records; records = image.next()) await draft.append(encoder.block(records));
+    await draft.append(encoder.end());
+    await this.publish(draft, header.position.index);
+  }
+
+  /** Null if `stored` has been replaced meanwhile. */
+  async readPart(stored: StoredSnapshot, offset: number, length: number): Promise<Buffer | null> {
+    const bytes = await this.disk.read(this.name, offset, length);
+    return this.current === stored ? bytes : null;
+  }
+
+  async draft(): Promise<SnapshotDraft> {
+    const name = `${this.name}-${++this.drafts}${TEMPORARY_SUFFIX}`;
+    return new SnapshotDraft(name, await this.disk.open(name, 0));
+  }
+
+  async discard(draft: SnapshotDraft): Promise<void> {
+    await draft.file.close();
+    await this.disk.remove(draft.name);
+  }
+
+  /** Afterwards the disk holds a snapshot at `index` or later. */
+  publish(draft: SnapshotDraft, index: number): Promise<void> {
+    this.publishing = this.publishing.then(async () => {
+      if (index < (this.current?.index ?? 0)) return this.discard(draft);
+      await draft.file.sync();
+      await draft.file.close();
+      this.current = null;
+      await this.disk.rename(draft.name, this.name);
+      await this.disk.syncNames();
+      this.current = { index, bytes: draft.bytes };
+    });
+    return this.publishing;
+  }
+}

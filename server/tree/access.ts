@@ -1,0 +1,94 @@
+import { createHash } from 'node:crypto';
+import { BlockList, isIP } from 'node:net';
+import { type AclEntry, type Identity, OPEN_ACL } from '../../protocol/zookeeper/acl.ts';
+import { Permission } from '../../protocol/zookeeper/codes.ts';
+import { MAX_ACL_ENTRIES } from '../limits.ts';
+
+/** Passes every check. No ACL can name it. */
+export const SUPER_USER: Identity = { scheme: 'super', id: '' };
+
+export function permits(acl: readonly AclEntry[], wanted: number, identities: readonly Identity[]): boolean {
+  if (acl === OPEN_ACL) return true;
+  return (
+    acl.some((entry) => (entry.permissions & wanted) !== 0 && identifies(entry, identities)) ||
+    identities.some(({ scheme }) => scheme === SUPER_USER.scheme)
+  );
+}
+
+/** The ACL to store for the one that a client sent, or null if that is invalid. */
+export function resolveAcl(requested: readonly AclEntry[], caller: readonly Identity[]): readonly AclEntry[] | null {
+  if (isOpen(requested)) return OPEN_ACL;
+  if (requested.length === 0 || requested.length > MAX_ACL_ENTRIES) return null;
+  const authenticated = caller.filter(({ scheme }) => scheme === 'digest' || scheme === 'x509');
+  const distinct = new Map(requested.map((entry) => [JSON.stringify(entry), entry]));
+  const acl: AclEntry[] = [];
+  for (const entry of distinct.values()) {
+    if (entry.scheme === 'auth' && authenticated.length > 0) {
+      acl.push(...authenticated.map(({ scheme, id }) => ({ permissions: entry.permissions, scheme, id })));
+    } else if (isWellFormed(entry)) {
+      acl.push(entry);
+    } else {
+      return null;
+    }
+  }
+  return shareIfOpen(acl);
+}
+
+/** Nearly every znode has the open ACL, so they all point at one copy. */
+function shareIfOpen(acl: readonly AclEntry[]): readonly AclEntry[] {
+  return isOpen(acl) ? OPEN_ACL : acl;
+}
+
+/** `credential` is `user:password`. ZooKeeper fixes the hash. */
+export function digestIdentity(credential: Buffer): Identity {
+  const [user] = credential.toString().split(':', 1);
+  return { scheme: 'digest', id: `${user ?? ''}:${createHash('sha1').update(credential).digest('base64')}` };
+}
+
+export function userOf({ scheme, id }: Identity): string {
+  return scheme === 'digest' ? id.slice(0, id.indexOf(':')) : id;
+}
+
+function isOpen(acl: readonly AclEntry[]): boolean {
+  const [only] = acl;
+  return acl.length === 1 && only?.permissions === Permission.all && only.scheme === 'world' && only.id === 'anyone';
+}
+
+function isWellFormed({ scheme, id }: Identity): boolean {
+  switch (scheme) {
+    case 'world':
+      return id === 'anyone';
+    case 'digest':
+      return /^[^:]*:[^:]+:*$/.test(id);
+    case 'ip':
+      return parseSubnet(id) !== null;
+    case 'x509':
+      return id.includes('=');
+    default:
+      return false;
+  }
+}
+
+function identifies(entry: AclEntry, identities: readonly Identity[]): boolean {
+  if (entry.scheme === 'world') return true;
+  return identities.some(
+    ({ scheme, id }) => scheme === entry.scheme && (scheme === 'ip' ? isInSubnet(id, entry.id) : id === entry.id),
+  );
+}
+
+function parseSubnet(text: string): { address: string; bits: number; family: 'ipv4' | 'ipv6' } | null {
+  const [, address = '', bits] = /^([\da-fA-F.:]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
+  const version = isIP(address);
+  const maxBits = version === 4 ? 32 : 128;
+  if (version === 0 || Number(bits ?? 0) > maxBits) return null;
+  return { address, bits: Number(bits ?? maxBits), family: version === 4 ? 'ipv4' : 'ipv6' };
+}
+
+function isInSubnet(address: string, subnetText: string): boolean {
+  if (address === subnetText) return true;
+  const subnet = parseSubnet(subnetText);
+  if (!subnet || isIP(address) !== isIP(subnet.address)) return false;
+  const list = new BlockList();
+  list.addSubnet(subnet.address, subnet.bits, subnet.family);
+  return list.check(address, subnet.family);
+}

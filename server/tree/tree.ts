@@ -1,0 +1,182 @@
+import assert from 'node:assert/strict';
+import { type AclEntry, OPEN_ACL } from '../../protocol/zookeeper/acl.ts';
+import { Permission } from '../../protocol/zookeeper/codes.ts';
+import { parentOf } from '../../protocol/zookeeper/paths.ts';
+import { hashContent, hashZnode } from './digest.ts';
+import { Znode } from './znode.ts';
+
+export const MAX_INT32 = 0x7fffffff;
+export const BUILT_IN_PATHS: readonly string[] = ['/', '/zookeeper', '/zookeeper/quota', '/zookeeper/config'];
+
+/** The znodes and their indexes. It checks no rules: operations.ts does, and then calls these methods. */
+export class Tree {
+  bytes = 0;
+  digest = 0;
+  /** Containers and TTL znodes that have no children: all that a sweep needs to look at. */
+  readonly sweepable = new Set<Znode>();
+  private readonly znodes = new Map<string, Znode>();
+  private readonly ephemerals = new Map<number, Set<Znode>>();
+  private imageNumber = 0;
+  private preserve: ((znode: Znode) => void) | null = null;
+  private undoSteps: (() => void)[] | null = null;
+
+  static withBuiltIns(): Tree {
+    const znodes = BUILT_IN_PATHS.map((path) => {
+      if (path !== '/zookeeper/config') return new Znode(path, '', OPEN_ACL, null, 0, 0);
+      const config = new Znode(path, '', [{ permissions: Permission.read, scheme: 'world', id: 'anyone' }], null, 0, 0);
+      config.aclVersion = -1;
+      return config;
+    });
+    const tree = new Tree();
+    for (const znode of znodes) tree.restore(znode, tree.get(parentOf(znode.path)));
+    return tree;
+  }
+
+  get size(): number {
+    return this.znodes.size;
+  }
+
+  get(path: string): Znode | undefined {
+    return this.znodes.get(path);
+  }
+
+  ephemeralsOf(sessionId: number): ReadonlySet<Znode> {
+    return this.ephemerals.get(sessionId) ?? new Set();
+  }
+
+  /** Adds a znode exactly as given. Only the root has no parent. */
+  restore(znode: Znode, parent: Znode | undefined): void {
+    znode.contentHash = hashContent(znode);
+    this.attach(znode, parent);
+  }
+
+  create(znode: Znode, parent: Znode): void {
+    znode.imageNumber = this.imageNumber;
+    this.restore(znode, parent);
+    this.undoSteps?.push(() => this.detach(znode, parent));
+    this.beginChange(parent);
+    parent.childrenCreated = Math.min(parent.childrenCreated + 1, MAX_INT32);
+    parent.pzxid = znode.czxid;
+    this.count(parent, 1);
+  }
+
+  delete(znode: Znode, zxid: number): void {
+    const parent = this.get(parentOf(znode.path));
+    assert.ok(parent, 'a znode has no parent');
+    this.preserveIfNeeded(znode);
+    this.detach(znode, parent);
+    this.undoSteps?.push(() => this.attach(znode, parent));
+    this.beginChange(parent);
+    parent.pzxid = zxid;
+    this.count(parent, 1);
+  }
+
+  setData(znode: Znode, data: string | null, zxid: number, time: number): void {
+    this.beginChange(znode);
+    znode.data = data;
+    znode.version = nextVersion(znode.version);
+    znode.mzxid = zxid;
+    znode.mtime = time;
+    znode.contentHash = hashContent(znode);
+    this.count(znode, 1);
+  }
+
+  setAcl(znode: Znode, acl: readonly AclEntry[]): void {
+    this.beginChange(znode);
+    znode.acl = acl;
+    znode.aclVersion = nextVersion(znode.aclVersion);
+    znode.contentHash = hashContent(znode);
+    this.count(znode, 1);
+  }
+
+  /** Undoes all that `change` did, unless it returns true. */
+  atomically(change: () => boolean): void {
+    const steps: (() => void)[] = [];
+    this.undoSteps = steps;
+    const keep = change();
+    this.undoSteps = null;
+    if (!keep) for (const undo of steps.reverse()) undo();
+  }
+
+  /**
+   * Shows `visit` every znode exactly once and exactly as it is now, in no useful order, while the tree goes on
+   * changing: a znode is visited when the returned function walks past it, or just before it changes, whichever is
+   * first. That function takes one step, and returns false at the end.
+   */
+  beginImage(visit: (znode: Znode) => void): () => boolean {
+    assert.equal(this.preserve, null, 'one image at a time');
+    this.imageNumber++;
+    this.preserve = visit;
+    const walk = this.znodes.values();
+    return () => {
+      const { value } = walk.next();
+      if (value) this.preserveIfNeeded(value);
+      else this.preserve = null;
+      return value !== undefined;
+    };
+  }
+
+  private preserveIfNeeded(znode: Znode): void {
+    if (this.preserve === null || znode.imageNumber === this.imageNumber) return;
+    znode.imageNumber = this.imageNumber;
+    this.preserve(znode);
+  }
+
+  /** The caller changes the znode's fields, then counts it again. */
+  private beginChange(znode: Znode): void {
+    this.preserveIfNeeded(znode);
+    if (this.undoSteps) this.undoSteps.push(this.undoFor(znode));
+    this.count(znode, -1);
+  }
+
+  private undoFor(znode: Znode): () => void {
+    const { data, acl, mzxid, pzxid, mtime, version, aclVersion, childrenCreated, contentHash } = znode;
+    return () => {
+      this.count(znode, -1);
+      Object.assign(znode, { data, acl, mzxid, pzxid, mtime, version, aclVersion, childrenCreated, contentHash });
+      this.count(znode, 1);
+    };
+  }
+
+  private count(znode: Znode, sign: 1 | -1): void {
+    this.bytes += sign * znode.bytes;
+    this.digest = (this.digest + sign * hashZnode(znode)) | 0;
+  }
+
+  private attach(znode: Znode, parent: Znode | undefined): void {
+    const { lifetime } = znode;
+    this.znodes.set(znode.path, znode);
+    this.count(znode, 1);
+    if (lifetime?.kind === 'ephemeral') {
+      const owned = this.ephemerals.get(lifetime.sessionId) ?? new Set();
+      this.ephemerals.set(lifetime.sessionId, owned.add(znode));
+    } else if (lifetime) {
+      this.sweepable.add(znode);
+    }
+    if (!parent) return;
+    (parent.children ??= new Set()).add(znode);
+    if (parent.lifetime) this.sweepable.delete(parent);
+  }
+
+  private detach(znode: Znode, parent: Znode): void {
+    const { lifetime } = znode;
+    this.znodes.delete(znode.path);
+    this.count(znode, -1);
+    if (lifetime?.kind === 'ephemeral') {
+      const owned = this.ephemerals.get(lifetime.sessionId);
+      if (owned?.delete(znode) && owned.size === 0) this.ephemerals.delete(lifetime.sessionId);
+    } else if (lifetime) {
+      this.sweepable.delete(znode);
+    }
+    parent.children?.delete(znode);
+    if (parent.childCount > 0) return;
+    parent.children = null;
+    if (parent.lifetime) this.sweepable.add(parent);
+  }
+}
+
+/** Wraps like an int32, but skips -1, which means "any version". */
+function nextVersion(version: number): number {
+  const next = (version + 1) | 0;
+  return next === -1 ? 0 : next;
+}
