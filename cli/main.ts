@@ -6,6 +6,7 @@ import { UsageError } from '../runtime/errors.ts';
 import { operatorCommand } from './commands/operator.ts';
 import { devCommand } from './commands/dev.ts';
 import { nodeCommand } from './commands/node.ts';
+import { sidecarCommand } from './commands/sidecar.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as {
   version: string;
@@ -18,6 +19,7 @@ program.addCommand(devCommand).addCommand(nodeCommand);
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.
 process.once('disconnect', () => process.exit());
+program.addCommand(sidecarCommand());
 
 try {
   await program.parseAsync();

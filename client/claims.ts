@@ -1,0 +1,272 @@
+import type { ClaimOptions, RenewOptions } from '../protocol/claims-options.ts';
+import { END_REASONS, type EndReason, lostProblem, Problem } from '../protocol/claims-problems.ts';
+import type { ClaimEvent, Grant, Kind } from '../protocol/claims.ts';
+import { formatDuration } from '../protocol/duration.ts';
+import type { Clock } from '../runtime/environment.ts';
+import { type ClaimRef, ClaimRegister } from './claim-register.ts';
+import { streamClaim } from './claim-stream.ts';
+import type { Claim } from './claim.ts';
+import { type Identity, readHolders } from './entries.ts';
+import { unavailable } from './errors.ts';
+import { REACH_MS, type SessionPool } from './session-pool.ts';
+import { waitUntil, within } from './waiting.ts';
+
+/** How long an answer is held back for a confirmation, a removal or a holder's name. */
+const BRIEF_MS = 2000;
+
+export interface ClaimObserver {
+  granted?(kind: Kind, waitedMs: number): void;
+  ended?(kind: Kind, reason: EndReason): void;
+}
+
+export interface ClaimStream {
+  readonly id: string;
+  /** Rejects, before any event, if the claim can't get in line. Otherwise resolves after the last event. */
+  readonly done: Promise<void>;
+  /** The app lets go: the claim ends at once. */
+  close(): void;
+  /** Ends the claim without the app's say, so only after the last time promised. */
+  end(reason: EndReason): void;
+}
+
+/** Who attends to a claim. A retry with the same id shares the claim with the attempt before it. */
+interface Attendance {
+  calls: number;
+  streams: number;
+  /** Whether the app has been told of the claim, and so has to renew it. */
+  renewable: boolean;
+}
+
+/** Locks, candidacies and memberships as an app sees them. Refusals are thrown as `Problem`s. */
+export class Claims {
+  private readonly register: ClaimRegister;
+  private readonly clock: Clock;
+  private readonly attendance = new WeakMap<Claim, Attendance>();
+
+  constructor(
+    pool: SessionPool,
+    private readonly identity: Identity,
+    private readonly observer: ClaimObserver,
+  ) {
+    const { clock, log } = pool.environment;
+    this.clock = clock;
+    this.register = new ClaimRegister(pool, identity, ({ spec: { kind, name, id }, stage }, reason) => {
+      observer.ended?.(kind, reason);
+      if (stage === 'held' && reason !== 'released') log.warn('lost a claim', { kind, name, id, reason });
+    });
+  }
+
+  get all(): ReadonlySet<Claim> {
+    return this.register.all;
+  }
+
+  /** Makes a claim that lasts while it is renewed. Aborting the signal before the answer withdraws it. */
+  async acquire(kind: Kind, name: string, options: ClaimOptions = {}, signal?: AbortSignal): Promise<Grant> {
+    const { claim, attendance } = this.open(kind, name, options);
+    const waitEnds = this.clock.now() + (options.wait ?? 0);
+    attendance.calls++;
+    if (attendance.streams === 0) claim.suspendExpiry();
+    try {
+      await this.joined(claim, waitEnds, signal);
+      await claim.until(() => claim.stage === 'held', { timeoutMs: waitEnds - this.clock.now(), signal });
+      if (kind === 'locks' && !signal?.aborted) await this.refuseUnlessHeld(claim);
+      const grant = await this.lease(claim, -Infinity, REACH_MS, signal);
+      attendance.renewable ||= attendance.streams === 0;
+      return grant;
+    } catch (error) {
+      throw claim.ending ? refusalOf(claim.ending) : error;
+    } finally {
+      attendance.calls--;
+      this.settle(claim, attendance);
+      if (claim.ended && claim.safeToRemoveInMs <= 0) await this.removal(claim);
+    }
+  }
+
+  async renew(ref: ClaimRef, options: RenewOptions = {}, signal?: AbortSignal): Promise<Grant> {
+    const claim = this.register.live(ref);
+    if (options.ttl !== undefined && options.ttl !== claim.ttlMs) {
+      throw new Problem(
+        'bad-option',
+        `ttl: a claim keeps the ttl it was made with, here ${formatDuration(claim.ttlMs)}`,
+      );
+    }
+    if (options.metadata !== undefined) claim.setMetadata(options.metadata);
+    const askedAt = this.clock.now();
+    const attendance = this.attendanceOf(claim);
+    attendance.calls++;
+    claim.suspendExpiry();
+    try {
+      // Others should see new metadata now, not once the wait is over.
+      if (!claim.written) await claim.confirm(askedAt, { timeoutMs: BRIEF_MS, signal });
+      if (options.metadata !== undefined && claim.metadataRefusal) throw claim.metadataRefusal;
+      await claim.until(() => claim.stage === 'held', { timeoutMs: options.wait ?? 0, signal });
+      if (ref.kind === 'locks' && claim.stage !== 'held' && !claim.ended) throw notHeld();
+      return await this.lease(claim, askedAt, Math.min(BRIEF_MS, claim.ttlMs / 4), signal);
+    } finally {
+      attendance.calls--;
+      this.settle(claim, attendance);
+    }
+  }
+
+  /** Safe to repeat. Throws if the claim had been lost, though letting go still frees it at once. */
+  async release(ref: ClaimRef): Promise<void> {
+    const found = this.register.find(ref);
+    const reason = typeof found === 'string' ? found : (found.ending?.reason ?? 'released');
+    if (typeof found !== 'string') {
+      found.letGo();
+      await this.removal(found);
+    }
+    if (reason !== 'released') throw lostProblem(reason);
+  }
+
+  /** Makes a claim that lasts until it is closed. It waits for its grant without limit, unless `wait` is given. */
+  stream(kind: Kind, name: string, options: ClaimOptions, tell: (event: ClaimEvent) => void): ClaimStream {
+    const { claim, attendance } = this.open(kind, name, options);
+    const now = this.clock.now();
+    const closing = new AbortController();
+    const { signal } = closing;
+    const needsRenewals = options.renew ?? false;
+    attendance.streams++;
+    attendance.renewable = needsRenewals;
+    if (!needsRenewals) claim.suspendExpiry();
+    let attending = true;
+    const close = (): void => {
+      if (!attending) return;
+      attending = false;
+      closing.abort();
+      if (--attendance.streams === 0) claim.letGo();
+    };
+    const run = async (): Promise<void> => {
+      try {
+        await this.joined(claim, now + (options.wait ?? 0), signal);
+      } catch (error) {
+        close();
+        throw error;
+      }
+      await streamClaim(claim, { waitUntil: now + (options.wait ?? Infinity), needsRenewals, signal }, (event) => {
+        // An app that hangs up on hearing of a loss may not have stopped its work yet.
+        if (event.event === 'lost') attending = false;
+        tell(event);
+      });
+    };
+    const end = (reason: EndReason): void => {
+      attending = false;
+      claim.end(reason);
+    };
+    return { id: claim.spec.id, done: run(), close, end };
+  }
+
+  /** The lease of this process's leading candidate. Asking is no renewal. */
+  async leading(name: string): Promise<Grant> {
+    const [claim] = this.holding(({ spec }) => spec.kind === 'elections' && spec.name === name);
+    await claim?.confirm(-Infinity, { timeoutMs: Math.min(BRIEF_MS, claim.ttlMs) / 4 });
+    const grant = claim?.promise();
+    if (!grant) throw new Problem('not-leading', 'this pod does not lead the election, or cannot confirm that it does');
+    return grant;
+  }
+
+  /** The znode that exists for as long as the claim with this id holds. */
+  fencePath(id: string): string {
+    const claims = [...this.all].filter((claim) => claim.spec.id === id);
+    const live = claims.filter((claim) => !claim.ended);
+    const [claim] = live;
+    if (!claim) throw lostProblem(claims.at(-1)?.ending?.reason ?? 'unknown');
+    if (live.length > 1) throw new Problem('id-in-use', `several claims have the id ${id}: give each its own`);
+    if (claim.stage !== 'held' || !claim.place) throw notHeld();
+    return claim.place.path;
+  }
+
+  holding(matches: (claim: Claim) => boolean): Claim[] {
+    return [...this.all].filter((claim) => claim.stage === 'held' && !claim.ended && matches(claim));
+  }
+
+  /** Ends every claim, and resolves once no promise is outstanding. */
+  async close(): Promise<void> {
+    this.register.closed = true;
+    const claims = [...this.all];
+    for (const claim of claims) claim.end('shutdown');
+    const outlive = async (claim: Claim): Promise<void> => {
+      while (claim.safeToRemoveInMs > 0) {
+        const timeoutMs = Math.ceil(claim.safeToRemoveInMs);
+        await waitUntil(this.clock, [claim.changes], () => claim.safeToRemoveInMs <= 0, { timeoutMs });
+      }
+    };
+    await Promise.all(claims.map(outlive));
+  }
+
+  private open(kind: Kind, name: string, options: ClaimOptions): { claim: Claim; attendance: Attendance } {
+    const claim = this.register.open(kind, name, options);
+    if (options.metadata !== undefined) claim.setMetadata(options.metadata);
+    return { claim, attendance: this.attendanceOf(claim) };
+  }
+
+  private attendanceOf(claim: Claim): Attendance {
+    let attendance = this.attendance.get(claim);
+    if (!attendance) {
+      attendance = { calls: 0, streams: 0, renewable: false };
+      this.attendance.set(claim, attendance);
+      const madeAt = this.clock.now();
+      const stopListening = claim.changes.listen(() => {
+        if (claim.stage !== 'held') return;
+        stopListening();
+        this.observer.granted?.(claim.spec.kind, this.clock.now() - madeAt);
+      });
+    }
+    return attendance;
+  }
+
+  /** After the last call on a claim returns, either a renewal falls due or nobody knows of the claim. */
+  private settle(claim: Claim, { calls, streams, renewable }: Attendance): void {
+    if (calls > 0) return;
+    if (!renewable && streams === 0) claim.end('released');
+    else if (renewable && (streams === 0 || claim.stage === 'held')) claim.expireAfterTtl();
+  }
+
+  private async joined(claim: Claim, waitEnds: number, signal?: AbortSignal): Promise<void> {
+    const timeoutMs = Math.max(REACH_MS, waitEnds - this.clock.now());
+    await claim.until(() => claim.stage !== 'joining', { timeoutMs, signal });
+    if (claim.stage === 'joining') throw claim.ending ? refusalOf(claim.ending) : unavailable();
+  }
+
+  private async refuseUnlessHeld(claim: Claim): Promise<void> {
+    const decided = (): boolean => claim.stage === 'held' || claim.ended;
+    if (decided()) return;
+    const reading = readHolders(claim.session, this.identity, 'locks', claim.spec.folder);
+    const holders = await within(this.clock, BRIEF_MS, reading, unavailable);
+    // The lock may have come free during that read, with the news of it a round trip behind.
+    if (holders.some(({ path }) => path === claim.place?.path)) await claim.until(decided, { timeoutMs: BRIEF_MS });
+    if (decided()) return;
+    const entries = holders.map(({ entry }) => entry);
+    const owners = [...new Set(entries.map(({ owner }) => owner))].slice(0, 5).join(', ');
+    const cause = entries.length > 0 ? `held by ${owners}` : 'changing hands';
+    throw new Problem('busy', `the lock is ${cause}: try again, or give a longer wait`, { holders: entries });
+  }
+
+  /** Prefers a full lease, but settles for what is left of one rather than let that run out too. */
+  private async lease(claim: Claim, since: number, timeoutMs: number, signal?: AbortSignal): Promise<Grant> {
+    const confirmed = await claim.confirm(since, { timeoutMs: Math.min(BRIEF_MS, claim.ttlMs / 4), signal });
+    if (!confirmed && claim.validForMs <= 0) await claim.confirm(since, { timeoutMs, signal });
+    if (claim.ending) throw claim.ending.problem ?? lostProblem(claim.ending.reason);
+    const grant = signal?.aborted || !claim.written ? null : claim.promise();
+    if (!grant) throw unavailable();
+    return grant;
+  }
+
+  /** If the ensemble is out of reach, the removal goes on in the background. */
+  private async removal(claim: Claim): Promise<void> {
+    const over = (): boolean => claim.removed || !claim.session.connected;
+    await waitUntil(this.clock, [claim.changes], over, { timeoutMs: BRIEF_MS });
+  }
+}
+
+function notHeld(): Problem {
+  return new Problem('not-held', 'the claim is still waiting in line: wait until it is granted');
+}
+
+/** What a caller hears whose claim ended before it was granted. */
+function refusalOf({ reason, problem }: NonNullable<Claim['ending']>): Problem {
+  if (problem) return problem;
+  if (reason === 'shutdown') return new Problem('shutting-down', END_REASONS.shutdown);
+  if (reason === 'session-expired') return new Problem('unavailable', `${END_REASONS[reason]}: try again`);
+  return lostProblem(reason);
+}

@@ -1,0 +1,133 @@
+import { lostProblem, Problem } from '../protocol/claims-problems.ts';
+import { folderOf } from '../protocol/claims-znodes.ts';
+import { ErrorCode } from '../protocol/zookeeper/codes.ts';
+import {
+  check,
+  create,
+  exists,
+  getData,
+  multi,
+  type Operation,
+  remove,
+  setData,
+  type Stat,
+} from '../protocol/zookeeper/operations.ts';
+import type { Claims } from './claims.ts';
+import { isDisconnection, tolerate, ZooKeeperError } from './errors.ts';
+import { ensurePath } from './folders.ts';
+import { REACH_MS, type SessionPool } from './session-pool.ts';
+import { within } from './waiting.ts';
+
+const RACE_ERRORS: readonly number[] = [ErrorCode.badVersion, ErrorCode.noNode, ErrorCode.nodeExists];
+
+type Written = Stat | { stat: Stat } | undefined;
+
+export interface Conditions {
+  /** ETags, or `*` for any value. */
+  readonly ifMatch?: readonly string[] | undefined;
+  readonly ifNoneMatch?: readonly string[] | undefined;
+  /** The id of a claim that must hold when the write commits. */
+  readonly claim?: string | undefined;
+}
+
+/** A zxid, unlike a version, is never used again after the key is deleted. */
+export function etagOf(mzxid: number): string {
+  return `"${mzxid}"`;
+}
+
+export function matchesAny(etags: readonly string[], etag: string | null): boolean {
+  return etag !== null && (etags.includes('*') || etags.includes(etag));
+}
+
+/** Persistent values, one znode for each key. */
+export class Config {
+  private readonly folder: string;
+
+  constructor(
+    private readonly pool: SessionPool,
+    private readonly root: string,
+    private readonly claims: Claims,
+  ) {
+    this.folder = folderOf(root, 'config');
+  }
+
+  async get(key: string): Promise<{ value: Buffer; etag: string }> {
+    const read = getData(folderOf(this.root, 'config', key));
+    const { result } = await this.pool.run((session) =>
+      session.synced(() => session.send(read).catch(tolerate(ErrorCode.noNode))),
+    );
+    if (!result) throw noSuchKey(key);
+    return { value: result.data ?? Buffer.alloc(0), etag: etagOf(result.stat.mzxid) };
+  }
+
+  async put(key: string, value: Buffer, conditions: Conditions = {}): Promise<{ etag: string; created: boolean }> {
+    const { zxid, existed } = await this.change(key, conditions, (path, version) => [
+      version === null ? create(path, value) : setData(path, value, version),
+    ]);
+    return { etag: etagOf(zxid), created: !existed };
+  }
+
+  async delete(key: string, conditions: Conditions = {}): Promise<void> {
+    await this.change(key, conditions, (path, version) => {
+      if (version === null) throw noSuchKey(key);
+      return [remove(path, version), setData(this.folder, null)];
+    });
+  }
+
+  /**
+   * Reads, tests the conditions, and writes only if nothing relevant has changed since. A recreated key starts its
+   * versions again, so each delete also raises the folder's version, and a conditional write checks that too.
+   */
+  private async change(
+    key: string,
+    { ifMatch, ifNoneMatch, claim }: Conditions,
+    writes: (path: string, version: number | null) => Operation<Written>[],
+  ): Promise<{ zxid: number; existed: boolean }> {
+    const { clock } = this.pool.environment;
+    const path = folderOf(this.root, 'config', key);
+    const conditional = ifMatch !== undefined || ifNoneMatch !== undefined;
+    for (const deadline = clock.now() + REACH_MS; clock.now() < deadline;) {
+      const fence = claim === undefined ? [] : [check(this.claims.fencePath(claim))];
+      const [folder, current] = await this.stats(path);
+      const etag = current && etagOf(current.mzxid);
+      if ((ifMatch && !matchesAny(ifMatch, etag)) || (ifNoneMatch && matchesAny(ifNoneMatch, etag))) {
+        const found = etag === null ? 'does not exist' : `has the ETag ${etag}`;
+        throw new Problem('precondition-failed', `the key ${found}: read it again, then decide`);
+      }
+      const guard = conditional && folder ? [check(this.folder, folder.version)] : [];
+      const operations = [...fence, ...guard, ...writes(path, current && (conditional ? current.version : -1))];
+      if (!folder) await this.pool.run((session) => ensurePath(session, this.folder));
+
+      const session = await this.pool.reach();
+      const outcome = await within(clock, REACH_MS, session.send(multi(operations)), outcomeUnknown).catch(
+        (error: unknown) => {
+          throw isDisconnection(error) ? outcomeUnknown() : error;
+        },
+      );
+      if (outcome.ok) {
+        const last = outcome.results.at(-1);
+        const stat = last && 'stat' in last ? last.stat : last;
+        return { zxid: stat?.mzxid ?? 0, existed: current !== null };
+      }
+      if (outcome.index < fence.length && outcome.error === ErrorCode.noNode) throw lostProblem('deleted');
+      if (!RACE_ERRORS.includes(outcome.error)) throw new ZooKeeperError(outcome.error);
+    }
+    throw new Problem('unavailable', 'other writers kept getting in first, and nothing was written: try again');
+  }
+
+  private async stats(path: string): Promise<[folder: Stat | null, key: Stat | null]> {
+    const { result } = await this.pool.run((session) => {
+      const stat = (of: string): Promise<Stat | null> => session.send(exists(of)).catch(tolerate(ErrorCode.noNode));
+      return session.synced(() => Promise.all([stat(this.folder), stat(path)]));
+    });
+    return result;
+  }
+}
+
+function noSuchKey(key: string): Problem {
+  return new Problem('not-found', `there is no key ${JSON.stringify(key)}`);
+}
+
+function outcomeUnknown(): Problem {
+  return new Problem('outcome-unknown', 'the ensemble did not answer the write: read the key to see if it was made');
+}

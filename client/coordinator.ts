@@ -1,0 +1,31 @@
+import type { Environment } from '../runtime/environment.ts';
+import { type ClaimObserver, Claims } from './claims.ts';
+import { Config } from './config.ts';
+import { Revoker } from './revocation.ts';
+import { SessionPool } from './session-pool.ts';
+import { Views } from './views.ts';
+import type { EnsembleAddress } from './ensemble-address.ts';
+
+/** All that a sidecar does, without the HTTP. It starts to connect at once, and keeps trying. */
+export class Coordinator {
+  readonly sessions: SessionPool;
+  readonly claims: Claims;
+  readonly views: Views;
+  readonly config: Config;
+  readonly revoker: Revoker;
+
+  constructor(environment: Environment, owner: string, ensemble: EnsembleAddress, observer: ClaimObserver = {}) {
+    const identity = { root: ensemble.root, owner, instance: environment.random.bytes(8).toString('hex') };
+    this.sessions = new SessionPool(environment, ensemble.servers);
+    this.claims = new Claims(this.sessions, identity, observer);
+    this.views = new Views(this.sessions, identity);
+    this.config = new Config(this.sessions, ensemble.root, this.claims);
+    this.revoker = new Revoker(this.sessions, identity, this.claims);
+  }
+
+  /** Waits out what was promised, since closing a session frees its claims at once. */
+  async close(): Promise<void> {
+    await this.claims.close();
+    await this.sessions.close();
+  }
+}

@@ -1,0 +1,80 @@
+import { ErrorCode } from '../protocol/zookeeper/codes.ts';
+import { create, getChildren, getMany, type Znode } from '../protocol/zookeeper/operations.ts';
+import { parentOf } from '../protocol/zookeeper/paths.ts';
+import { hasCode, tolerate } from './errors.ts';
+import type { Session } from './session.ts';
+
+const READS_PER_REQUEST = 100;
+const SNAPSHOT_ATTEMPTS = 3;
+
+/** Some children of one folder. */
+export interface Selection {
+  readonly folder: string;
+  /** Just this child, which spares listing the folder. */
+  readonly only?: string;
+  readonly prefix?: string;
+}
+
+export interface Snapshot {
+  readonly children: Map<string, Znode>;
+  readonly revision: number;
+}
+
+export function selects({ only, prefix = '' }: Selection, child: string): boolean {
+  return only === undefined ? child.startsWith(prefix) : child === only;
+}
+
+/** Creates a persistent znode and its ancestors, as far as they are missing. */
+export async function ensurePath(session: Session, path: string): Promise<void> {
+  if (path === '/') return;
+  const make = (): Promise<unknown> => session.send(create(path, null)).catch(tolerate(ErrorCode.nodeExists));
+  try {
+    await make();
+  } catch (error) {
+    if (!hasCode(error, ErrorCode.noNode)) throw error;
+    await ensurePath(session, parentOf(path));
+    await make();
+  }
+}
+
+/** Leaves out the children that are gone or unreadable. */
+export async function readChildren(
+  session: Session,
+  folder: string,
+  names: readonly string[],
+): Promise<Map<string, Znode>> {
+  const requests = [];
+  for (let start = 0; start < names.length; start += READS_PER_REQUEST) {
+    const paths = names.slice(start, start + READS_PER_REQUEST).map((name) => `${folder}/${name}`);
+    requests.push(session.send(getMany(paths)));
+  }
+  const outcomes = (await Promise.all(requests)).flat();
+  const children = new Map<string, Znode>();
+  for (const [index, name] of names.entries()) {
+    const outcome = outcomes[index];
+    if (outcome && 'result' in outcome) children.set(name, outcome.result);
+  }
+  return children;
+}
+
+/** Reads a selection, no older than the call. */
+export async function readSnapshot(session: Session, selection: Selection): Promise<Snapshot> {
+  const { folder, only } = selection;
+  if (only !== undefined) {
+    const { result: children, zxid } = await session.synced(() => readChildren(session, folder, [only]));
+    return { children, revision: children.get(only)?.stat.mzxid ?? zxid };
+  }
+  for (let attempt = 1; ; attempt++) {
+    const { result: listing, zxid } = await session.synced(() =>
+      session.send(getChildren(folder)).catch(tolerate(ErrorCode.noNode)),
+    );
+    if (!listing) return { children: new Map(), revision: zxid };
+    const names = listing.names.filter((name) => selects(selection, name));
+    const children = await readChildren(session, folder, names);
+    // If a child went after the listing, then another may have come: this state may never have existed.
+    if (children.size < names.length && attempt < SNAPSHOT_ATTEMPTS) continue;
+    let revision = listing.stat.pzxid;
+    for (const { stat } of children.values()) revision = Math.max(revision, stat.mzxid, stat.pzxid);
+    return { children, revision };
+  }
+}

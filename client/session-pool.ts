@@ -1,0 +1,109 @@
+import type { Address } from '../protocol/address.ts';
+import { DEFAULT_TTL_MS } from '../protocol/claims.ts';
+import type { Cancel, Environment } from '../runtime/environment.ts';
+import { isDisconnection, unavailable } from './errors.ts';
+import { Session } from './session.ts';
+import { Changes, waitUntil, within } from './waiting.ts';
+
+/** How long a request waits for an ensemble that is out of reach. */
+export const REACH_MS = 5000;
+const IDLE_MS = 30_000;
+
+/** Rounds up by at most 10% or half a second, which the Release promise has room for. */
+export function sessionTimeoutFor(ttlMs: number): number {
+  let stepMs = 500;
+  for (let decade = 1000; decade * 10 <= ttlMs; decade *= 10) stepMs = decade;
+  return Math.ceil(ttlMs / stepMs) * stepMs;
+}
+
+interface Pooled {
+  readonly session: Session;
+  borrowers: number;
+  cancelIdle?: Cancel;
+}
+
+/** One session for each rounded ttl in use. The default ttl's is always open, and serves reads too. */
+export class SessionPool {
+  /** Announces the changes of every session. */
+  readonly changes = new Changes();
+  readonly counts = { opened: 0, lost: 0 };
+  private readonly byTimeout = new Map<number, Pooled>();
+  private current: Session;
+
+  constructor(
+    readonly environment: Environment,
+    private readonly servers: readonly Address[],
+  ) {
+    this.current = this.open(DEFAULT_TTL_MS).session;
+  }
+
+  get main(): Session {
+    return this.current;
+  }
+
+  get size(): number {
+    return this.byTimeout.size;
+  }
+
+  borrow(ttlMs: number): { session: Session; giveBack: () => void } {
+    const timeoutMs = sessionTimeoutFor(ttlMs);
+    const pooled = this.byTimeout.get(timeoutMs) ?? this.open(timeoutMs);
+    const { session } = pooled;
+    pooled.borrowers++;
+    pooled.cancelIdle?.();
+    const giveBack = (): void => {
+      if (--pooled.borrowers > 0 || session === this.main || session.ended) return;
+      // A clamped session is not kept: the next one may find that the ensemble allows more.
+      pooled.cancelIdle = this.environment.clock.after(session.timeoutMs < ttlMs ? 0 : IDLE_MS, () => {
+        this.byTimeout.delete(timeoutMs);
+        void session.close();
+      });
+    };
+    return { session, giveBack };
+  }
+
+  async reach(timeoutMs = REACH_MS): Promise<Session> {
+    if (await waitUntil(this.environment.clock, [this.changes], () => this.main.connected, { timeoutMs })) {
+      return this.main;
+    }
+    throw unavailable();
+  }
+
+  /** Runs `attempt`, which must be safe to repeat, on the main session. Gives up after a brief time. */
+  async run<Result>(attempt: (session: Session) => Promise<Result>): Promise<Result> {
+    const { clock } = this.environment;
+    const deadline = clock.now() + REACH_MS;
+    for (;;) {
+      const session = await this.reach(deadline - clock.now());
+      try {
+        return await within(clock, REACH_MS, attempt(session), unavailable);
+      } catch (error) {
+        if (!isDisconnection(error) || clock.now() > deadline) throw error;
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    const all = [...this.byTimeout.values()];
+    this.byTimeout.clear();
+    for (const pooled of all) pooled.cancelIdle?.();
+    await Promise.all(all.map(({ session }) => session.close()));
+  }
+
+  private open(timeoutMs: number): Pooled {
+    const session = new Session(this.environment, this.servers, timeoutMs);
+    const pooled: Pooled = { session, borrowers: 0 };
+    this.byTimeout.set(timeoutMs, pooled);
+    this.counts.opened++;
+    session.changes.listen(() => {
+      if (session.ended && this.byTimeout.get(timeoutMs) === pooled) {
+        this.counts.lost++;
+        pooled.cancelIdle?.();
+        this.byTimeout.delete(timeoutMs);
+        if (session === this.main) this.current = this.open(timeoutMs).session;
+      }
+      this.changes.announce();
+    });
+    return pooled;
+  }
+}

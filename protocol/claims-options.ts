@@ -1,0 +1,150 @@
+// What apps send to the sidecar: names, and options in a query or a body.
+import { z } from 'zod';
+import { Problem } from './claims-problems.ts';
+import { LIMITS } from './claims.ts';
+import { formatDuration, parseDuration } from './duration.ts';
+
+const NEEDS_UNIT = 'give a number and a unit as a string, such as "500ms", "10s" or "2m"';
+
+function duration(minMs: number): z.ZodType<number> {
+  return z.union([z.string(), z.literal(0)], NEEDS_UNIT).transform((given, context) => {
+    try {
+      const ms = parseDuration(String(given));
+      if (ms >= minMs && ms <= LIMITS.durationMs) return ms;
+      context.addIssue(`choose from ${formatDuration(minMs)} to ${LIMITS.durationMs / 3_600_000}h`);
+    } catch {
+      context.addIssue(`${JSON.stringify(given)} is not a duration: ${NEEDS_UNIT}`);
+    }
+    return NaN;
+  });
+}
+
+function nestsDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((inner) => nestsDeeperThan(inner, depth - 1));
+}
+
+const wait = duration(0).optional().describe('How long to wait for the grant');
+const metadata = z
+  .unknown()
+  .refine((value) => !nestsDeeperThan(value, LIMITS.metadataDepth), `nest at most ${LIMITS.metadataDepth} levels`)
+  .optional()
+  .describe('Any JSON, shown to everyone who lists the claim');
+
+const GroupOptions = z.strictObject({
+  ttl: duration(LIMITS.minTtlMs).optional().describe('How long the claim outlives its last renewal; 10s by default'),
+  wait,
+  metadata,
+  id: z
+    .string()
+    .regex(/^[\w-][\w.:@-]{0,127}$/, 'use up to 128 letters, digits and "_-.:@", starting with none of ".:@"')
+    .optional()
+    .describe('Makes a retry to the same sidecar process return the same claim'),
+  renew: z.boolean().optional().describe('Makes a streamed claim need renewals too, once it is held'),
+});
+
+const LockOptions = GroupOptions.extend({
+  mode: z.enum(['exclusive', 'shared']).optional(),
+  permits: z.int().min(1).max(LIMITS.permits).optional().describe('How many may hold at once'),
+}).refine(({ mode, permits = 1 }) => mode !== 'shared' || permits === 1, {
+  path: ['permits'],
+  error: 'a shared lock has no limit on holders: leave out either mode or permits',
+});
+
+export const CLAIM_OPTIONS = { locks: LockOptions, elections: GroupOptions, groups: GroupOptions };
+/** Durations are in milliseconds. */
+export type ClaimOptions = z.infer<typeof LockOptions>;
+
+export const RenewOptions = z.strictObject({
+  wait,
+  metadata,
+  ttl: duration(LIMITS.minTtlMs).optional().describe("If given, it must be the claim's own"),
+});
+export type RenewOptions = z.infer<typeof RenewOptions>;
+
+export const RevokeOptions = z.strictObject({
+  owner: z.string().optional().describe("Only this sidecar's claims; required for a group"),
+  token: z.int().optional().describe('Only the claim with this token'),
+});
+export type RevokeOptions = z.infer<typeof RevokeOptions>;
+
+export const ListOptions = z.strictObject({ prefix: z.string().optional().describe('Only keys that start so') });
+export const NoOptions = z.strictObject({});
+
+/** Options whose value in a query is JSON rather than plain text. */
+export const JSON_OPTIONS: readonly string[] = ['metadata', 'permits', 'renew', 'token'];
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** The body is JSON or a form, whatever its content type says: `curl -d` labels both as a form. */
+export function parseOptions<Schema extends z.ZodObject>(
+  schema: Schema,
+  query: string,
+  body?: Buffer,
+): z.infer<Schema> {
+  const given = new Map<string, unknown>();
+  for (const [option, value] of [...formEntries(query), ...bodyEntries(body)]) {
+    if (!Object.hasOwn(schema.shape, option)) {
+      const known = Object.keys(schema.shape).join(', ');
+      const advice = known ? `choose from ${known}` : 'this request takes none';
+      throw new Problem('bad-option', `unknown option ${JSON.stringify(option.slice(0, 64))}: ${advice}`);
+    }
+    // Many serializers write null for a field that was left unset.
+    if (value === null && option !== 'metadata') continue;
+    if (given.has(option) && given.get(option) !== value) {
+      throw new Problem('bad-option', `${option}: given twice; keep one`);
+    }
+    given.set(option, value);
+  }
+  const parsed = schema.safeParse(Object.fromEntries(given));
+  if (!parsed.success) {
+    const faults = parsed.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
+    throw new Problem('bad-option', faults.join('; '));
+  }
+  if (given.has('metadata') && Buffer.byteLength(JSON.stringify(given.get('metadata'))) > LIMITS.metadataBytes) {
+    throw new Problem('too-large', `metadata: keep it within ${LIMITS.metadataBytes} bytes of JSON`);
+  }
+  return parsed.data;
+}
+
+function formEntries(form: string): [string, unknown][] {
+  if (form === '') return [];
+  return [...new URLSearchParams(form)].map(([option, text]) => {
+    try {
+      return [option, JSON_OPTIONS.includes(option) ? JSON.parse(text) : text];
+    } catch {
+      throw new Problem('bad-option', `${option}: write it as JSON, such as 3, true, "text" or {"a":1}`);
+    }
+  });
+}
+
+function bodyEntries(body: Buffer | undefined): [string, unknown][] {
+  if (!body?.length) return [];
+  let text: string;
+  let json: unknown;
+  try {
+    text = utf8.decode(body).trim();
+    json = /^(\w+=|$)/.test(text) ? undefined : JSON.parse(text);
+  } catch (error) {
+    throw new Problem('bad-request', `the body is not JSON in UTF-8: ${(error as Error).message}`);
+  }
+  if (json === undefined) return formEntries(text);
+  if (typeof json !== 'object' || Array.isArray(json)) {
+    throw new Problem('bad-request', 'the body must be a JSON object, such as {"ttl":"10s"}');
+  }
+  return Object.entries(json ?? {});
+}
+
+/** Reads part of a URL's path. Both ways of typing an accent give the same name. */
+export function parseName(encoded: string): string {
+  let name: string;
+  try {
+    name = decodeURIComponent(encoded).normalize();
+  } catch {
+    throw new Problem('bad-name', 'the name is not percent-encoded UTF-8: write a literal % as %25');
+  }
+  if (name === '' || Buffer.byteLength(name) > LIMITS.nameBytes) {
+    throw new Problem('bad-name', `a name takes 1 to ${LIMITS.nameBytes} bytes`);
+  }
+  return name;
+}

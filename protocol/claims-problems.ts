@@ -1,0 +1,57 @@
+/** Each stable error code of the sidecar's API, and its HTTP status. */
+export const PROBLEM_STATUS = {
+  'bad-request': 400,
+  'bad-option': 400,
+  'bad-name': 400,
+  'ttl-too-long': 400,
+  forbidden: 403,
+  'not-found': 404,
+  'method-not-allowed': 405,
+  busy: 409,
+  'not-held': 409,
+  'permits-mismatch': 409,
+  'id-in-use': 409,
+  lost: 410,
+  'precondition-failed': 412,
+  'too-large': 413,
+  'too-many-claims': 429,
+  'too-many-streams': 429,
+  internal: 500,
+  unavailable: 503,
+  'outcome-unknown': 503,
+  'not-leading': 503,
+  'shutting-down': 503,
+  'ensemble-full': 507,
+} as const;
+export type ProblemCode = keyof typeof PROBLEM_STATUS;
+
+/** A refusal that the app can act on. The message says what to do. */
+export class Problem extends Error {
+  constructor(
+    readonly code: ProblemCode,
+    detail: string,
+    readonly extra: Readonly<Record<string, unknown>> = {},
+  ) {
+    super(detail);
+  }
+}
+
+/** Why a claim ended, and what its app is told. */
+export const END_REASONS = {
+  released: 'the claim was released',
+  expired: 'the claim was not renewed within its ttl',
+  unconfirmed: 'the ensemble could not confirm the claim before its lease ran out',
+  'session-expired': "the sidecar's session with the ensemble expired",
+  revoked: 'the claim was revoked',
+  deleted: "another client deleted the claim's znode",
+  unhealthy: 'the app failed its health check',
+  'wait-elapsed': 'the claim was not granted within its wait',
+  shutdown: 'the sidecar is shutting down',
+  refused: 'the claim was refused',
+  unknown: 'this sidecar has no such claim: it ended long ago, or the sidecar restarted',
+} as const;
+export type EndReason = keyof typeof END_REASONS;
+
+export function lostProblem(reason: EndReason): Problem {
+  return new Problem('lost', `${END_REASONS[reason]}; stop the work that it guards, then claim again`, { reason });
+}

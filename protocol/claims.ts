@@ -1,0 +1,100 @@
+// What the sidecar answers. The same schemas give the types and the OpenAPI document.
+import { z } from 'zod';
+import { END_REASONS, type EndReason, PROBLEM_STATUS, type ProblemCode } from './claims-problems.ts';
+
+export const KINDS = ['locks', 'elections', 'groups'] as const;
+export type Kind = (typeof KINDS)[number];
+
+export const LIMITS = {
+  optionsBytes: 64 * 1024,
+  metadataBytes: 16 * 1024,
+  metadataDepth: 32,
+  nameBytes: 512,
+  valueBytes: 512 * 1024,
+  permits: 10_000,
+  minTtlMs: 1000,
+  durationMs: 24 * 3_600_000,
+  /** Held and waiting together, on one sidecar. */
+  claims: 10_000,
+  streams: 2000,
+  /** How long a stream's reader may leave its connection full. */
+  stalledStreamMs: 10_000,
+} as const;
+
+export const DEFAULT_TTL_MS = 10_000;
+
+const token = z.int().describe('Fencing token: larger than that of every earlier conflicting grant');
+const revision = z.int().describe('Rises with every change');
+const reason = z.enum(Object.keys(END_REASONS) as EndReason[]);
+
+export const Grant = z.strictObject({
+  id: z.string(),
+  name: z.string(),
+  validForMs: z.int().positive(),
+  validUntil: z.iso.datetime().describe("The end of the lease on the pod's clock"),
+  leader: z.boolean().optional().describe('Elections only'),
+  token: token.optional(),
+});
+export type Grant = z.infer<typeof Grant>;
+
+export const Entry = z.strictObject({
+  owner: z.string().describe("The name of the claim's sidecar"),
+  self: z.boolean().describe('Whether the claim was made through this sidecar process'),
+  since: z.iso.datetime(),
+  metadata: z.unknown(),
+  mode: z.enum(['exclusive', 'shared']).optional().describe('Locks only'),
+  permits: z.int().optional().describe('Semaphores only'),
+  token: token.optional(),
+});
+export type Entry = z.infer<typeof Entry>;
+
+export const STATE_OF = {
+  locks: z.strictObject({ holders: z.array(Entry), waiters: z.array(Entry), revision }),
+  elections: z.strictObject({ leader: Entry.nullable(), candidates: z.array(Entry), revision }),
+  groups: z.strictObject({ members: z.array(Entry), revision }),
+};
+export type ClaimsState = z.infer<(typeof STATE_OF)[Kind]>;
+
+export const Names = z.strictObject({ names: z.array(z.string()), revision });
+export type Names = z.infer<typeof Names>;
+
+export const Revoked = z.strictObject({ revoked: z.array(Entry) });
+export type Revoked = z.infer<typeof Revoked>;
+
+export const ConfigKeys = z.strictObject({
+  keys: z.array(z.strictObject({ key: z.string(), etag: z.string(), size: z.int() })),
+  revision,
+});
+export type ConfigKeys = z.infer<typeof ConfigKeys>;
+
+export const ConfigState = z.strictObject({
+  key: z.string(),
+  etag: z.string().nullable().describe('Null while the key is absent'),
+  value: z.string().nullable(),
+  encoding: z.enum(['utf8', 'base64']).describe('base64 if the value is not UTF-8 text'),
+  revision,
+});
+export type ConfigState = z.infer<typeof ConfigState>;
+
+export const Waiting = z.strictObject({ id: z.string(), name: z.string() });
+export const Lost = z.strictObject({ id: z.string(), name: z.string(), reason, detail: z.string() });
+export const Unavailable = z.strictObject({ detail: z.string() });
+
+export type ClaimEvent =
+  | { readonly event: 'waiting'; readonly data: z.infer<typeof Waiting> }
+  | { readonly event: 'held'; readonly data: Grant }
+  | { readonly event: 'lost'; readonly data: z.infer<typeof Lost> };
+
+export type StateEvent<State> =
+  | { readonly event: 'state'; readonly data: State }
+  | { readonly event: 'unavailable'; readonly data: z.infer<typeof Unavailable> };
+
+export const ProblemBody = z.strictObject({
+  title: z.string(),
+  status: z.int(),
+  code: z.enum(Object.keys(PROBLEM_STATUS) as ProblemCode[]),
+  detail: z.string(),
+  reason: reason.optional().describe('With the code "lost"'),
+  holders: z.array(Entry).optional().describe('With the code "busy"'),
+});
+export type ProblemBody = z.infer<typeof ProblemBody>;

@@ -1,0 +1,87 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Problem } from '../protocol/claims-problems.ts';
+import { LIMITS } from '../protocol/claims.ts';
+
+/** Keeps clients with a read timeout from giving up on a quiet stream. */
+const KEEP_ALIVE_MS = 10_000;
+
+interface ServerEvent {
+  readonly event: string;
+  readonly data: unknown;
+}
+
+/** An event that goes to many readers is serialized once. */
+const serialized = new WeakMap<ServerEvent, Buffer>();
+
+export function wantsStream(request: IncomingMessage): boolean {
+  return request.headers.accept?.toLowerCase().includes('text/event-stream') ?? false;
+}
+
+/** Counts the open streams, and refuses one too many. */
+export class EventStreams {
+  open = 0;
+  dropped = 0;
+
+  /** `onStalled` runs just before a reader that has stopped reading is cut off. */
+  start(response: ServerResponse, onStalled?: () => void): EventStream {
+    if (this.open >= LIMITS.streams) {
+      throw new Problem('too-many-streams', `a sidecar serves at most ${LIMITS.streams} streams: close some`);
+    }
+    this.open++;
+    response.once('close', () => this.open--);
+    return new EventStream(response, () => {
+      this.dropped++;
+      onStalled?.();
+      response.destroy();
+    });
+  }
+}
+
+/** Server-sent events. Each event supersedes the last, so a slow reader is owed only the newest. */
+export class EventStream {
+  private owed: ServerEvent | null = null;
+  private stallTimer: NodeJS.Timeout | undefined;
+  private keepAlive: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly response: ServerResponse,
+    private readonly drop: () => void,
+  ) {
+    response.on('drain', () => {
+      clearTimeout(this.stallTimer);
+      this.stallTimer = undefined;
+      if (this.owed) this.send(this.owed);
+    });
+    response.once('close', () => {
+      clearTimeout(this.stallTimer);
+      clearInterval(this.keepAlive);
+    });
+  }
+
+  /** The first event sends the headers. Until then the request can still be refused. */
+  send(event: ServerEvent): void {
+    const { response } = this;
+    if (response.destroyed || response.writableEnded) return;
+    if (!response.headersSent) {
+      response.writeHead(200, { 'Content-Type': 'text/event-stream; charset=utf-8', 'Cache-Control': 'no-store' });
+      this.keepAlive = setInterval(() => this.stallTimer ?? this.write(':\n\n'), KEEP_ALIVE_MS);
+    }
+    this.owed = this.stallTimer ? event : null;
+    if (!this.owed) this.write(bytesOf(event));
+  }
+
+  end(): void {
+    clearInterval(this.keepAlive);
+    this.response.end(this.owed ? bytesOf(this.owed) : undefined);
+  }
+
+  private write(chunk: Buffer | string): void {
+    if (!this.response.write(chunk)) this.stallTimer = setTimeout(this.drop, LIMITS.stalledStreamMs);
+  }
+}
+
+function bytesOf(event: ServerEvent): Buffer {
+  const bytes = serialized.get(event) ?? Buffer.from(`event: ${event.event}\ndata: ${JSON.stringify(event.data)}\n\n`);
+  serialized.set(event, bytes);
+  return bytes;
+}

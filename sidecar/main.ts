@@ -1,0 +1,55 @@
+import { once } from 'node:events';
+import { Coordinator } from '../client/coordinator.ts';
+import type { EnsembleAddress } from '../client/ensemble-address.ts';
+import { type Address, formatAddress, isLoopback } from '../protocol/address.ts';
+import { watchCredentials } from '../runtime/credentials.ts';
+import { systemClock, systemRandom } from '../runtime/system.ts';
+import { listen, tcpDialer } from '../runtime/tcp.ts';
+import { createAdminServer } from '../telemetry/admin.ts';
+import type { LogLevel } from '../telemetry/levels.ts';
+import { createLog } from '../telemetry/logger.ts';
+import { createRegistry } from '../telemetry/metrics.ts';
+import { createApiServer } from './api.ts';
+import { EventStreams } from './event-streams.ts';
+import { SidecarMetrics } from './metrics.ts';
+
+export interface SidecarOptions {
+  readonly name: string;
+  readonly ensemble: EnsembleAddress;
+  readonly listen: Address;
+  readonly adminListen: Address;
+  readonly tlsDir?: string;
+  readonly logLevel: LogLevel;
+}
+
+/** Serves until told to stop, and resolves once every claim has ended. */
+export async function runSidecar(options: SidecarOptions): Promise<void> {
+  const log = createLog('sidecar', options.logLevel);
+  const credentials = options.tlsDir === undefined ? null : await watchCredentials(options.tlsDir, log);
+  const environment = { clock: systemClock, random: systemRandom, dial: tcpDialer(credentials), log };
+  const registry = createRegistry();
+  const metrics = new SidecarMetrics(registry);
+  const coordinator = new Coordinator(environment, options.name, options.ensemble, metrics);
+  const streams = new EventStreams();
+  metrics.expose(coordinator, streams);
+
+  let stopping = false;
+  const whyNotReady = (): string | null => {
+    const { connected, validUntil } = coordinator.sessions.main;
+    if (stopping) return 'shutting down';
+    return connected && validUntil > systemClock.now() ? null : 'no session with the ensemble';
+  };
+  const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  const api = createApiServer({ coordinator, streams, metrics, log, loopbackOnly: isLoopback(options.listen.host) });
+  const address = await listen(api, options.listen);
+  // In this order, so that an answer from /healthz means that the API is listening.
+  const adminAddress = await listen(createAdminServer(registry, whyNotReady), options.adminListen);
+  log.info('listening', { name: options.name, api: formatAddress(address), admin: formatAddress(adminAddress) });
+
+  await stopped;
+  stopping = true;
+  // The API stays up meanwhile: an app that releases its claim cuts the wait short.
+  log.info('stopping once the leases that were promised have run out');
+  await coordinator.close();
+  log.info('stopped');
+}

@@ -1,0 +1,45 @@
+import type { IncomingMessage } from 'node:http';
+import { isIP } from 'node:net';
+import { Problem } from '../protocol/claims-problems.ts';
+
+/**
+ * The API has no login, so a browser must not relay for the pages it shows. A page on another origin announces
+ * itself; one that has pointed its own host name at this machine gives itself away by that name.
+ */
+export function refuseWebPages({ headers }: IncomingMessage, loopbackOnly: boolean): void {
+  const { host = 'localhost', origin, 'sec-fetch-site': site = 'none' } = headers;
+  if ((origin !== undefined && origin !== `http://${host}`) || (site !== 'none' && site !== 'same-origin')) {
+    throw new Problem('forbidden', 'web pages may not call the sidecar: call it from your server-side code');
+  }
+  const name = host.replace(/:\d*$/, '').replace(/^\[(.*)\]$/, '$1');
+  if (loopbackOnly && isIP(name) === 0 && !/(^|\.)localhost\.?$/i.test(name)) {
+    throw new Problem('forbidden', 'the Host header must be localhost or an IP address');
+  }
+}
+
+export function readBody(request: IncomingMessage, limitBytes: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const { 'content-length': length, 'content-encoding': encoding = 'identity' } = request.headers;
+    const refuse = (): void => reject(new Problem('too-large', `keep the body within ${limitBytes} bytes`));
+    if (encoding !== 'identity') reject(new Problem('bad-request', 'send the body without a Content-Encoding'));
+    if (Number(length) > limitBytes) refuse();
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request
+      .on('data', (chunk: Buffer) => {
+        size += chunk.length;
+        if (size > limitBytes) refuse();
+        else chunks.push(chunk);
+      })
+      .on('end', () => resolve(Buffer.concat(chunks)))
+      .on('error', () => reject(new Problem('bad-request', 'the body was cut short')));
+  });
+}
+
+/** Shells eat quotes, so an ETag is taken with or without them. */
+export function parseEtags(header: string | undefined): string[] | undefined {
+  return header?.split(',').map((part) => {
+    const bare = part.trim().replace(/^(?:W\/)?"(.*)"$/, '$1');
+    return bare === '*' ? bare : `"${bare}"`;
+  });
+}
