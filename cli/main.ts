@@ -15,11 +15,10 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
 program.addCommand(operatorCommand());
-program.addCommand(devCommand).addCommand(nodeCommand);
+program.addCommand(devCommand).addCommand(nodeCommand).addCommand(sidecarCommand());
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.
 process.once('disconnect', () => process.exit());
-program.addCommand(sidecarCommand());
 
 try {
   await program.parseAsync();

@@ -1,7 +1,7 @@
 import type { ClaimOptions } from '../protocol/claims-options.ts';
 import { type EndReason, lostProblem, Problem } from '../protocol/claims-problems.ts';
 import { folderOf } from '../protocol/claims-znodes.ts';
-import { DEFAULT_TTL_MS, type Kind, LIMITS } from '../protocol/claims.ts';
+import { type Kind, LIMITS } from '../protocol/claims.ts';
 import { Claim } from './claim.ts';
 import type { Identity } from './entries.ts';
 import type { SessionPool } from './session-pool.ts';
@@ -50,9 +50,8 @@ export class ClaimRegister {
       throw new Problem('too-many-claims', `a sidecar keeps at most ${LIMITS.claims} claims, held or waiting`);
     }
 
-    const { session, giveBack } = this.pool.borrow(ttlMs ?? DEFAULT_TTL_MS);
     const folder = folderOf(root, kind, name);
-    const claim = new Claim({ kind, name, id, folder, tag, owner, ttlMs, metadata, shared, permits }, session);
+    const claim = new Claim({ kind, name, id, folder, tag, owner, ttlMs, metadata, shared, permits }, this.pool);
     this.all.add(claim);
     this.byRef.set(key, claim);
     const stopListening = claim.changes.listen(() => {
@@ -64,7 +63,6 @@ export class ClaimRegister {
     void claim.live().then(() => {
       this.all.delete(claim);
       if (this.byRef.get(key) === claim) this.byRef.delete(key);
-      giveBack();
     });
     return claim;
   }

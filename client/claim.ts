@@ -8,6 +8,7 @@ import type { Cancel, Clock } from '../runtime/environment.ts';
 import { messageOf } from '../runtime/errors.ts';
 import { asProblem, hasCode, ZooKeeperError } from './errors.ts';
 import { type Joined, joinLine, leaveLine, type Place } from './line.ts';
+import type { Loan, SessionPool } from './session-pool.ts';
 import { LEASE_SHARE, type Session } from './session.ts';
 import { awaitTurn, type Waiter } from './turn.ts';
 import { Changes, type Patience, waitUntil } from './waiting.ts';
@@ -55,14 +56,20 @@ export class Claim implements Waiter {
   private verifying = false;
   private waited = false;
   private cancelDeadline: Cancel | undefined;
+  private loan: Loan;
 
   constructor(
     readonly spec: ClaimSpec,
-    readonly session: Session,
+    private readonly pool: SessionPool,
   ) {
-    this.clock = session.environment.clock;
+    this.clock = pool.environment.clock;
     this.ttlMs = spec.ttlMs ?? DEFAULT_TTL_MS;
     this.metadata = this.storedMetadata = spec.metadata;
+    this.loan = pool.borrow(this.ttlMs);
+  }
+
+  get session(): Session {
+    return this.loan.session;
   }
 
   get ended(): boolean {
@@ -71,21 +78,27 @@ export class Claim implements Waiter {
 
   /** Resolves once the claim has ended and been removed. */
   async live(): Promise<void> {
+    await this.connect();
     const { session } = this;
     const stopListening = session.changes.listen(() => {
       if (session.ended) this.end('session-expired');
     });
     await this.queue().catch((error: unknown) => this.fail(error));
-    await waitUntil(this.clock, [this.changes], () => this.ended);
-    // Timers may fire early, hence the loop. Only the app's letting go cuts a promise short.
+    await this.until(() => false);
+    await this.outlivePromise();
+    stopListening();
+    await this.remove();
+    this.loan.giveBack();
+    this.removed = true;
+    this.changes.announce();
+  }
+
+  /** Only the app's letting go cuts this short. It loops because timers may fire early. */
+  async outlivePromise(): Promise<void> {
     while (this.safeToRemoveInMs > 0) {
       const timeoutMs = Math.ceil(this.safeToRemoveInMs);
       await waitUntil(this.clock, [this.changes], () => this.safeToRemoveInMs <= 0, { timeoutMs });
     }
-    stopListening();
-    await this.remove();
-    this.removed = true;
-    this.changes.announce();
   }
 
   get safeToRemoveInMs(): number {
@@ -192,9 +205,18 @@ export class Claim implements Waiter {
     return this.verifiedAt + this.ttlMs * LEASE_SHARE;
   }
 
+  /** A pooled session may turn out to have expired during an outage, which is no concern of a new claim. */
+  private async connect(): Promise<void> {
+    while (!this.ended && !this.session.connected) {
+      if (this.session.ended) this.loan = this.pool.borrow(this.ttlMs);
+      const { session } = this;
+      const settled = (): boolean => session.connected || session.ended || this.ended;
+      await waitUntil(this.clock, [this.changes, session.changes], settled);
+    }
+  }
+
   private async queue(): Promise<void> {
     const { session, spec } = this;
-    await waitUntil(this.clock, [this.changes, session.changes], () => session.connected || this.ended);
     if (this.ended) return;
     if (spec.ttlMs === undefined) this.ttlMs = Math.min(this.ttlMs, session.timeoutMs);
     if (this.ttlMs > session.timeoutMs) {

@@ -185,13 +185,7 @@ export class Claims {
     this.register.closed = true;
     const claims = [...this.all];
     for (const claim of claims) claim.end('shutdown');
-    const outlive = async (claim: Claim): Promise<void> => {
-      while (claim.safeToRemoveInMs > 0) {
-        const timeoutMs = Math.ceil(claim.safeToRemoveInMs);
-        await waitUntil(this.clock, [claim.changes], () => claim.safeToRemoveInMs <= 0, { timeoutMs });
-      }
-    };
-    await Promise.all(claims.map(outlive));
+    await Promise.all(claims.map((claim) => claim.outlivePromise()));
   }
 
   private open(kind: Kind, name: string, options: ClaimOptions): { claim: Claim; attendance: Attendance } {

@@ -16,6 +16,11 @@ export function sessionTimeoutFor(ttlMs: number): number {
   return Math.ceil(ttlMs / stepMs) * stepMs;
 }
 
+export interface Loan {
+  readonly session: Session;
+  giveBack(): void;
+}
+
 interface Pooled {
   readonly session: Session;
   borrowers: number;
@@ -45,7 +50,7 @@ export class SessionPool {
     return this.byTimeout.size;
   }
 
-  borrow(ttlMs: number): { session: Session; giveBack: () => void } {
+  borrow(ttlMs: number): Loan {
     const timeoutMs = sessionTimeoutFor(ttlMs);
     const pooled = this.byTimeout.get(timeoutMs) ?? this.open(timeoutMs);
     const { session } = pooled;

@@ -48,7 +48,7 @@ export const END_REASONS = {
   'wait-elapsed': 'the claim was not granted within its wait',
   shutdown: 'the sidecar is shutting down',
   refused: 'the claim was refused',
-  unknown: 'this sidecar has no such claim: it ended long ago, or the sidecar restarted',
+  unknown: 'this sidecar has no such claim: it has ended, or the sidecar restarted',
 } as const;
 export type EndReason = keyof typeof END_REASONS;
 

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { Coordinator } from '../client/coordinator.ts';
 import type { EnsembleAddress } from '../client/ensemble-address.ts';
 import { type Address, formatAddress, isLoopback } from '../protocol/address.ts';
@@ -22,8 +23,8 @@ export interface SidecarOptions {
   readonly logLevel: LogLevel;
 }
 
-/** Serves until told to stop, and resolves once every claim has ended. */
-export async function runSidecar(options: SidecarOptions): Promise<void> {
+/** Resolves once listening. On SIGTERM or SIGINT, the process exits when every claim has ended. */
+export async function startSidecar(options: SidecarOptions): Promise<void> {
   const log = createLog('sidecar', options.logLevel);
   const credentials = options.tlsDir === undefined ? null : await watchCredentials(options.tlsDir, log);
   const environment = { clock: systemClock, random: systemRandom, dial: tcpDialer(credentials), log };
@@ -46,10 +47,13 @@ export async function runSidecar(options: SidecarOptions): Promise<void> {
   const adminAddress = await listen(createAdminServer(registry, whyNotReady), options.adminListen);
   log.info('listening', { name: options.name, api: formatAddress(address), admin: formatAddress(adminAddress) });
 
-  await stopped;
-  stopping = true;
-  // The API stays up meanwhile: an app that releases its claim cuts the wait short.
-  log.info('stopping once the leases that were promised have run out');
-  await coordinator.close();
-  log.info('stopped');
+  void stopped.then(async () => {
+    stopping = true;
+    // The API stays up meanwhile: an app that releases its claim cuts the wait short.
+    log.info('stopping once the leases that were promised have run out');
+    await coordinator.close();
+    // Lets the last answers out first.
+    await setImmediate();
+    process.exit(0);
+  });
 }

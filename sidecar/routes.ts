@@ -36,7 +36,9 @@ export class Exchange {
     private readonly request: IncomingMessage,
     private readonly response: ServerResponse,
   ) {
-    const [path = '', ...query] = (request.url ?? '').split('?');
+    // Some clients send UTF-8 unescaped, which Node reads as Latin-1.
+    const url = (request.url ?? '').replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`);
+    const [path = '', ...query] = url.split('?');
     this.segments = path.replace(/^\/+|\/$/g, '').split('/');
     this.query = query.join('?');
   }

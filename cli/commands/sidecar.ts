@@ -29,8 +29,7 @@ export function sidecarCommand(): Command {
     .action(async (options: SidecarOptions & { allowInsecure: boolean }) => {
       // The certificates are for the ensemble: the API itself is always plain HTTP.
       requireLoopback('--listen', options.listen, options.allowInsecure);
-      const { runSidecar } = await import('../../sidecar/main.ts');
-      await runSidecar(options);
-      process.exit(0);
+      const { startSidecar } = await import('../../sidecar/main.ts');
+      await startSidecar(options);
     });
 }

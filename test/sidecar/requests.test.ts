@@ -1,0 +1,128 @@
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { describe, expect, test } from '@jest/globals';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { quorate } from '../support/process.ts';
+import { useSidecars } from './fixture.ts';
+
+const world = useSidecars();
+
+describe('requests as people send them', () => {
+  test.each([
+    ['a space', 'nightly%20report', 'nightly report'],
+    ['slashes', 'team/db/migrate/', 'team/db/migrate'],
+    ['a combining accent', 'cafe%CC%81', 'café'],
+    ['emoji', '%F0%9F%94%92', '🔒'],
+    ['dots', '../../config', '../../config'],
+    ['a NUL and a percent sign', 'a%00%25', 'a\0%'],
+  ])('a name with %s', async (_, typed, name) => {
+    const { a, b } = world;
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    const { status, body } = await a.call('POST', `/v1/locks/${typed}`, '{"ttl":"30s"}', { headers });
+    expect([status, body.name]).toEqual([201, name]);
+    expect((await b.get('/v1/locks/')).names).toEqual([name]);
+    expect((await b.call('POST', `/v1/locks/${encodeURIComponent(name)}`)).status).toBe(409);
+    expect((await a.call('DELETE', `/v1/locks/${typed.replace(/\/$/, '')}/${body.id}`)).status).toBe(204);
+  });
+
+  test('a name in unescaped UTF-8', async () => {
+    const socket = connect(world.a.port, '127.0.0.1');
+    socket.write('POST /v1/groups/café🔒 HTTP/1.0\r\n\r\n');
+    expect(await text(socket)).toContain('"name":"café🔒"');
+  });
+
+  test.each([
+    ['POST', '/v1/locks/x?ttl=10', 400, 'bad-option'],
+    ['POST', '/v1/groups/x?permits=2', 400, 'bad-option'],
+    ['GET', '/v1/locks/x?wait=1s', 400, 'bad-option'],
+    ['POST', '/v1/locks/x?ttl=61s', 400, 'ttl-too-long'],
+    ['POST', '/v1/locks/100%', 400, 'bad-name'],
+    ['POST', '/v1/revoke/groups/x', 400, 'bad-option'],
+    ['POST', '/v1/lock/x', 404, 'not-found'],
+    ['DELETE', '/v1/locks/x', 405, 'method-not-allowed'],
+    ['PUT', '/v1/locks/x/never-made', 410, 'lost'],
+  ])('%s %s is refused', async (method, path, status, code) => {
+    const headers = { 'content-type': 'application/problem+json' };
+    expect(await world.a.call(method, path)).toMatchObject({ status, headers, body: { status, code } });
+  });
+
+  test.each<Record<string, string>>([
+    { origin: 'https://example.com' },
+    { origin: 'null' },
+    { origin: 'http://localhost:3000' },
+    { 'sec-fetch-site': 'cross-site' },
+    { host: 'rebound.example:7400', origin: 'http://rebound.example:7400' },
+  ])('a web page with %j gets 403', async (headers) => {
+    expect((await world.a.call('POST', '/v1/locks/page', undefined, { headers })).status).toBe(403);
+    expect((await world.a.get('/v1/locks/page')).holders).toEqual([]);
+  });
+
+  test('the sidecar does not listen beyond loopback unless told to', async () => {
+    const program = quorate(['sidecar'], { env: { QUORATE_ENSEMBLE: '127.0.0.1:1', QUORATE_LISTEN: '0.0.0.0:0' } });
+    expect(await program.exited).toBe(1);
+    expect(program.output).toContain('--allow-insecure');
+  });
+});
+
+test('every operation in the OpenAPI document answers as it says', async () => {
+  const { a } = world;
+  const document = await a.get('/v1/openapi.json');
+  const ajv = new Ajv2020({ strict: false, validateFormats: false });
+  const expectValid = (schema: object, value: unknown) => {
+    ajv.validate({ ...schema, components: document.components }, value);
+    expect(ajv.errors).toBeNull();
+  };
+  const tried = new Set<string>();
+  const pathOf = (template: string, id = '') => template.replace(/{name}|{key}/, 'spec').replace('{id}', id);
+
+  const call = async (method: string, template: string, status: number, body?: unknown, id?: string) => {
+    const { operationId, responses, requestBody } = document.paths[template][method.toLowerCase()];
+    if (typeof body === 'object') expectValid(requestBody.content['application/json'].schema, body);
+    const answer = await a.call(method, pathOf(template, id), body);
+    expect(answer.status).toBe(status);
+    const { content, headers = {} } = responses[status] ?? responses[`${Math.floor(status / 100)}XX`];
+    for (const header of Object.keys(headers)) expect(answer.headers).toHaveProperty(header.toLowerCase());
+    if (content) expectValid(content[answer.headers['content-type']!].schema ?? {}, answer.body ?? answer.text);
+    else expect(answer.text).toBe('');
+    if (status < 300) tried.add(operationId);
+    return answer.body;
+  };
+  const stream = async (method: string, template: string, lastEvent: string, body?: unknown) => {
+    const schemas = document.paths[template][method.toLowerCase()].responses[200].content['text/event-stream'];
+    const opened = await a.stream(method, pathOf(template), body);
+    await opened.seen(lastEvent);
+    opened.close();
+    for (const { event, data } of opened.events) expectValid(schemas['x-events'][event], data);
+  };
+
+  for (const kind of ['locks', 'elections', 'groups']) {
+    const named = `/v1/${kind}/{name}`;
+    const { id } = await call('POST', named, 201, { ttl: '30s', metadata: { a: [1] } });
+    await stream('POST', named, kind === 'groups' ? 'held' : 'lost', { wait: '1ms', ttl: '1s' });
+    if (kind === 'locks') await call('POST', named, 409);
+    if (kind === 'elections') await call('GET', `${named}/leading`, 200);
+    for (const template of [named, `/v1/${kind}`]) {
+      await call('GET', template, 200);
+      await stream('GET', template, 'state');
+    }
+    await call('PUT', `${named}/{id}`, 200, { wait: '1s' }, id);
+    await call('DELETE', `${named}/{id}`, 204, undefined, id);
+    await call('PUT', `${named}/{id}`, 410, undefined, id);
+  }
+  const revoking = ['locks', 'elections', 'groups'].map(async (kind) => {
+    await call('POST', `/v1/${kind}/{name}`, 201, { ttl: '2s', wait: '10s' });
+    await call('POST', `/v1/revoke/${kind}/{name}`, 200, { owner: 'a' });
+  });
+  await Promise.all(revoking);
+  await call('GET', '/v1/elections/{name}/leading', 503);
+  await call('PUT', '/v1/config/{key}', 201, 'one');
+  await call('PUT', '/v1/config/{key}', 204, 'two');
+  for (const template of ['/v1/config', '/v1/config/{key}']) {
+    await call('GET', template, 200);
+    await stream('GET', template, 'state');
+  }
+  await call('DELETE', '/v1/config/{key}', 204);
+
+  const described = JSON.stringify(document.paths).match(/(?<="operationId":")\w+/g)!;
+  expect([...tried].sort()).toEqual(described.sort());
+});
