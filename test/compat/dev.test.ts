@@ -1,0 +1,77 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { type Program, quorate, reservePort } from '../support/process.ts';
+import { until } from '../support/wait.ts';
+import { outputOf, programPath, python, zkCli } from './support/programs.ts';
+
+const dataDir = mkdtempSync(join(tmpdir(), 'quorate-test-'));
+let dev: Program;
+let hosts: string;
+
+async function reserveRun(length: number): Promise<string> {
+  const first = await reservePort();
+  for (let offset = 1; offset < length; offset++)
+    if ((await reservePort()) !== first + offset) return reserveRun(length);
+  return String(first);
+}
+
+beforeAll(async () => {
+  dev = quorate([
+    ...['dev', '--data-dir', dataDir, '--listen', `127.0.0.1:${await reservePort()}`],
+    ...['--client-port', await reserveRun(3), '--peer-port', await reserveRun(3), '--admin-port', await reserveRun(4)],
+  ]);
+  hosts = await until('quorate dev is ready', () => /ZooKeeper clients: (\S+)\n/.exec(dev.output)?.[1]);
+});
+
+afterAll(async () => {
+  await dev.stop();
+  rmSync(dataDir, { recursive: true, force: true });
+});
+
+test('zkCli.sh makes the six calls and hears of changes', async () => {
+  const output = await zkCli(hosts, [
+    'create /cli first',
+    'get -w /cli',
+    'set -v 0 /cli second',
+    'get /cli',
+    'ls -w /cli',
+    'create -s -e /cli/job-',
+    'ls /cli',
+    'stat /cli',
+    'set -v 0 /cli stale',
+    'delete /cli',
+    'delete /cli/job-0000000000',
+    'delete /cli',
+    'stat /cli',
+  ]);
+  expect(output.split('\n')).toEqual(
+    expect.arrayContaining([
+      'Created /cli',
+      'first',
+      'second',
+      '[]',
+      'Created /cli/job-0000000000',
+      '[job-0000000000]',
+      'dataVersion = 1',
+      'numChildren = 1',
+      'version No is not valid : /cli',
+      'Node not empty: /cli',
+      'Node does not exist: /cli',
+    ]),
+  );
+  expect(output).toContain('type:NodeDataChanged path:/cli');
+  expect(output).toContain('type:NodeChildrenChanged path:/cli');
+});
+
+test.each([
+  ['calls', { created: '/calls/a', version: 1, data: 'second', children: ['a'], length: 6, afterDelete: null }],
+  ['watches', ['CREATED /watched/a', 'CHANGED /watched/a', 'CHILD /watched']],
+  ['lock', { whileHeld: false, queue: ['one', 'other'], afterRelease: ['other'] }],
+  ['election', ['one', 'one leaves', 'other']],
+  ['party', { both: ['one', 'other'], afterLeaving: ['one'] }],
+])('kazoo: %s', async (scenario, expected) => {
+  const output = await outputOf(python([programPath('kazoo_tour.py'), hosts, scenario]));
+  expect(JSON.parse(output)).toEqual(expected);
+});
