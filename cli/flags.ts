@@ -61,6 +61,11 @@ export function requireLoopback(flagName: string, address: Address, allowInsecur
   );
 }
 
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text.trim())) throw new Error('give a whole number above 0');
+  return Number(text);
+}
+
 function parseBoolean(text: string): boolean {
   if (/^(true|yes|on|1)$/i.test(text.trim())) return true;
   if (/^(false|no|off|0|)$/i.test(text.trim())) return false;

@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { UsageError } from '../runtime/errors.ts';
 import { operatorCommand } from './commands/operator.ts';
+import { backupCommand, restoreCommand } from './commands/backup.ts';
 import { devCommand } from './commands/dev.ts';
 import { nodeCommand } from './commands/node.ts';
 import { sidecarCommand } from './commands/sidecar.ts';
@@ -16,6 +17,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
 program.addCommand(operatorCommand());
 program.addCommand(devCommand).addCommand(nodeCommand).addCommand(sidecarCommand());
+program.addCommand(backupCommand).addCommand(restoreCommand);
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.
 process.once('disconnect', () => process.exit());

@@ -7,7 +7,7 @@ export const MAX_CONTROL_BYTES = 64 * 1024;
 
 export const MemberName = z.string().regex(/^[A-Za-z0-9][\w.-]{0,252}$/, 'use letters, digits, ".", "_" and "-"');
 
-/** Every call but `status` must go to the leader. All are safe to repeat. */
+/** Every call but `status` and `backup` must go to the leader. All are safe to repeat. */
 export const ControlRequest = z.discriminatedUnion('call', [
   z.strictObject({ call: z.literal('status') }),
   /** The node at that address joins as a non-voter, and the leader promotes it once it has caught up. */
@@ -16,6 +16,8 @@ export const ControlRequest = z.discriminatedUnion('call', [
   z.strictObject({ call: z.literal('removeMember'), name: MemberName }),
   /** Starts a handover to the voter that is furthest along. */
   z.strictObject({ call: z.literal('transferLeadership') }),
+  /** The state follows the reply. With `withoutQuorum`, a node that has no leader gives its whole log. */
+  z.strictObject({ call: z.literal('backup'), withoutQuorum: z.boolean() }),
 ]);
 export type ControlRequest = z.infer<typeof ControlRequest>;
 
@@ -42,6 +44,8 @@ export const NodeStatus = z.object({
   ready: z.boolean(),
   term: z.number(),
   lastIndex: z.number(),
+  /** Of the last entry. The best survivor has the highest, and then the highest `lastIndex`. */
+  lastTerm: z.number(),
   commitIndex: z.number(),
   appliedIndex: z.number(),
   zxid: z.number(),
@@ -49,6 +53,8 @@ export const NodeStatus = z.object({
   digest: z.number(),
   znodes: z.number(),
   sessions: z.number(),
+  /** After a restore, no session is accepted until the old ensemble's leases have run out. */
+  embargoed: z.boolean(),
   members: z.array(MemberStatus),
   /** False while a change to `members` awaits a quorum. */
   membersCommitted: z.boolean(),

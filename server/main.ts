@@ -10,6 +10,7 @@ import { createAdminServer } from '../telemetry/admin.ts';
 import type { LogLevel } from '../telemetry/levels.ts';
 import { createLog } from '../telemetry/logger.ts';
 import { createRegistry } from '../telemetry/metrics.ts';
+import { findRestoreSource } from './backup/places.ts';
 import type { NodeConfig } from './config.ts';
 import { DEFAULT_CLIENT_LIMITS, DEFAULT_RETENTION, DEFAULT_SETTINGS } from './limits.ts';
 import { exposeNodeMetrics } from './metrics.ts';
@@ -23,6 +24,8 @@ export interface NodeOptions {
   readonly dataDir: string;
   readonly bootstrap: readonly Seat[];
   readonly clusterId?: string;
+  readonly restoreFrom?: string;
+  readonly oldClientsStopped: boolean;
   readonly clientListen: Address;
   readonly peerListen: Address;
   readonly adminListen: Address;
@@ -40,7 +43,12 @@ export async function runNode(options: NodeOptions): Promise<void> {
   const log = createLog('node', options.logLevel);
   const dataDir = resolve(options.dataDir);
   const credentials = options.tlsDir ? await watchCredentials(resolve(options.tlsDir), log) : null;
+  const restoreFrom = options.restoreFrom ? resolve(options.restoreFrom) : undefined;
   await ownDirectory(dataDir);
+  const config = { ...configFrom(options), restore: await findRestoreSource(dataDir, restoreFrom) };
+  if (config.restore && config.bootstrap[0]?.name !== config.name) {
+    log.info('only the first node in --bootstrap restores, and no ensemble is founded unless it has a backup too');
+  }
 
   const fail = (error: unknown): void => {
     const stack =
@@ -50,7 +58,7 @@ export async function runNode(options: NodeOptions): Promise<void> {
   };
   process.on('uncaughtException', fail);
   const environment = { clock: systemClock, random: systemRandom, dial: tcpDialer(credentials), log };
-  const node = new CoordinationNode(configFrom(options), environment, new LocalDisk(dataDir), fail);
+  const node = new CoordinationNode(config, environment, new LocalDisk(dataDir), fail);
   for (const signal of ['SIGTERM', 'SIGINT']) {
     process.on(signal, () => {
       log.info('stopping', { signal });
@@ -79,6 +87,7 @@ function configFrom(options: NodeOptions): NodeConfig {
     name: options.name,
     bootstrap: options.bootstrap,
     clusterId: options.clusterId || null,
+    oldClientsStopped: options.oldClientsStopped,
     settings: {
       maxTreeBytes: options.maxTreeSize ?? heapShare(1 / 3, DEFAULT_SETTINGS.maxTreeBytes),
       maxSessions: options.maxSessions ?? DEFAULT_SETTINGS.maxSessions,

@@ -1,5 +1,6 @@
 import type { Environment } from '../runtime/environment.ts';
 import { Applier } from './applier.ts';
+import { Restorer } from './backup/restorer.ts';
 import type { NodeConfig } from './config.ts';
 import { Clients } from './connections/clients.ts';
 import { answerWord } from './connections/four-letter-words.ts';
@@ -39,7 +40,8 @@ export class Replica {
   readonly counts = { leaderChanges: 0, sessionsExpired: 0, snapshotsInstalled: 0, digestMismatches: 0 };
   private readonly front: Front;
   private readonly fetcher: SnapshotFetcher;
-  private readonly source: SnapshotSource;
+  readonly source: SnapshotSource;
+  private readonly restorer: Restorer;
   private readonly now: () => number;
   private leader: Leader | null = null;
   /** Where our clients' commands last went. */
@@ -51,7 +53,7 @@ export class Replica {
 
   constructor(
     readonly config: NodeConfig,
-    private readonly environment: Environment,
+    readonly environment: Environment,
     { storage, log, ballot, state }: Recovered,
     /** The disk has failed. The process must end. */
     private readonly fail: (error: unknown) => void,
@@ -67,6 +69,7 @@ export class Replica {
     this.compactor = new Compactor(this.raft, this.applier, storage, retention, environment.log, fail);
     this.source = new SnapshotSource(storage.snapshots, this.compactor, retention.snapshotChunkBytes, now);
     this.fetcher = new SnapshotFetcher(storage.snapshots, now, environment.log, (snapshot) => this.install(snapshot));
+    this.restorer = new Restorer(config, environment, now);
     this.front = {
       applier: this.applier,
       confirmations: new Confirmations(now, random.bytes(6).readUIntBE(0, 6)),
@@ -101,7 +104,13 @@ export class Replica {
   get introduction(): Introduction {
     const { config, raft, storage } = this;
     const clusterId = raft.log.configuration?.clusterId ?? config.clusterId ?? storage.identity.clusterId;
-    return { name: config.name, memberId: raft.id, clusterId, blank: clusterId === null };
+    return {
+      name: config.name,
+      memberId: raft.id,
+      clusterId,
+      blank: clusterId === null,
+      restoring: config.restore && true,
+    };
   }
 
   /** The log says who the members are. The flags have the last word on addresses, so that an ensemble can move. */
@@ -122,9 +131,10 @@ export class Replica {
     this.environment.clock.after(TICK_MS, this.tick);
     this.front.time = this.now();
     peers.tick();
-    if (raft.log.lastIndex === 0) this.foundIfDue();
+    if (raft.log.lastIndex === 0 && !this.restorer.hasBegun) this.foundIfDue();
     raft.tick();
     this.currentLeader()?.tick();
+    this.restorer.tick(this.applier.state, this.currentLeader());
     this.clients.tick();
     this.compactor.tick(this.source.isInUse);
     if (fetcher.isUnfinished && !raft.following?.snapshotNeededAt) fetcher.abandon().catch(this.fail);
@@ -253,7 +263,11 @@ export class Replica {
     const founding = foundingConfiguration(this.introduction, config.bootstrap, occupantOf, environment.random);
     if (!founding) return;
     environment.log.info('founding a new ensemble', { clusterId: founding.clusterId });
-    this.raft.found(founding);
+    if (!config.restore) return this.raft.found(founding);
+    this.restorer
+      .found(config.restore, founding, this.storage.snapshots)
+      .then((snapshot) => this.install(snapshot))
+      .catch(this.fail);
   }
 
   private reviewStanding(): void {
@@ -266,6 +280,7 @@ export class Replica {
     if (this.hasBeenReady || this.standing.whyNotReady !== null) return;
     this.hasBeenReady = true;
     removeDisownedFiles(this.storage).catch(this.fail);
+    this.config.restore?.release().catch(this.fail);
   }
 
   private install({ position, writerTerm, state }: Snapshot): void {
@@ -275,7 +290,7 @@ export class Replica {
     this.clients.closeSessions();
     this.applier.replace(state, position.index);
     this.counts.snapshotsInstalled++;
-    this.environment.log.info('installed a snapshot from the leader', { index: position.index });
+    this.environment.log.info('installed a snapshot', { index: position.index });
   }
 
   private audience(): Audience {

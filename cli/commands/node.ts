@@ -5,7 +5,16 @@ import { parseDuration } from '../../protocol/duration.ts';
 import { UsageError } from '../../runtime/errors.ts';
 import type { NodeOptions } from '../../server/main.ts';
 import type { Seat } from '../../server/peers/peers.ts';
-import { addressFlag, allowInsecureFlag, flag, logLevelFlag, requireLoopback, tlsDirFlag } from '../flags.ts';
+import {
+  addressFlag,
+  allowInsecureFlag,
+  flag,
+  logLevelFlag,
+  parseCount,
+  requireLoopback,
+  switchFlag,
+  tlsDirFlag,
+} from '../flags.ts';
 
 const PEER_PORT = 2888;
 const MAX_TTL_RANGE_MS = { least: 1000, most: 24 * 3_600_000 };
@@ -19,6 +28,8 @@ export const nodeCommand = new Command('node')
   .addOption(flag('--data-dir <dir>', 'where the log and snapshots live', parseFolder).makeOptionMandatory())
   .addOption(flag('--bootstrap <name=host:port,...>', "the founding nodes' peer addresses, same on all", parseSeats))
   .addOption(flag('--cluster-id <id>', 'join this ensemble, and never found one', (text) => text.trim()))
+  .addOption(flag('--restore-from <file>', 'if this node founds the ensemble, start from this backup'))
+  .addOption(switchFlag('--old-clients-stopped', 'after a restore, accept sessions without waiting for --max-ttl'))
   .addOption(addressFlag('--client-listen', 'for sidecars and ZooKeeper clients', '127.0.0.1:2181'))
   .addOption(addressFlag('--peer-listen', 'for other nodes and control calls', `127.0.0.1:${PEER_PORT}`))
   .addOption(addressFlag('--admin-listen', 'for /metrics, /healthz and /readyz', '127.0.0.1:7401'))
@@ -80,9 +91,4 @@ function parseSize(text: string): number {
   const bytes = Math.floor(Number(amount) * (SIZE_UNITS[unit] ?? NaN));
   if (!Number.isSafeInteger(bytes) || bytes <= 0) throw new Error('give a number and a unit, such as 256Mi or 1Gi');
   return bytes;
-}
-
-function parseCount(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text.trim())) throw new Error('give a whole number above 0');
-  return Number(text);
 }

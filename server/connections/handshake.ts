@@ -63,6 +63,7 @@ export class Handshake {
     if (this.isResuming && !(session && isPasswordOf(session, request.password))) {
       return outcome.sessionIsGone({ ...request, timeoutMs: 0, sessionId: 0n, password: Buffer.alloc(PASSWORD_BYTES) });
     }
+    if (front.applier.state.embargoMs > 0) return outcome.refuse('leases from before the restore may not have run out');
     this.attach = {
       type: CommandType.attach,
       ticket,

@@ -2,7 +2,9 @@ import { z } from 'zod';
 import { formatAddress, parseAddress } from '../../protocol/address.ts';
 import { type ControlRefusal, type ControlReply, ControlRequest } from '../../protocol/control.ts';
 import { messageOf } from '../../runtime/errors.ts';
+import { BackupSender } from '../backup/sender.ts';
 import { hasLiveQuorum, MAX_MEMBERS } from '../leader/membership.ts';
+import type { ControlAnswer } from '../peers/link.ts';
 import type { Configuration } from '../raft/configuration.ts';
 import type { Leadership } from '../raft/leadership.ts';
 import type { Replica } from '../replica.ts';
@@ -10,7 +12,7 @@ import { statusOf } from './status.ts';
 
 type Refusal = Extract<ControlReply, { ok: false }>;
 
-export function answerControl(requestJson: string, replica: Replica): ControlReply {
+export function answerControl(requestJson: string, replica: Replica): ControlAnswer {
   let request: ControlRequest;
   try {
     request = ControlRequest.parse(JSON.parse(requestJson));
@@ -18,12 +20,16 @@ export function answerControl(requestJson: string, replica: Replica): ControlRep
   } catch (error) {
     return refuse('bad-request', error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error));
   }
+  if (request.call === 'backup') {
+    const { withoutQuorum } = request;
+    return (call) => void new BackupSender(replica, replica.environment.clock, call).send(withoutQuorum);
+  }
   const refusal = perform(request, replica);
   replica.schedule();
   return refusal ?? { ok: true, status: statusOf(replica) };
 }
 
-function perform(request: ControlRequest, replica: Replica): Refusal | null {
+function perform(request: Exclude<ControlRequest, { call: 'backup' }>, replica: Replica): Refusal | null {
   if (request.call === 'status') return null;
   const { leadership, log } = replica.raft;
   if (!leadership || !log.configuration) {

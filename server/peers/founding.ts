@@ -20,7 +20,7 @@ export function foundingConfiguration(
   const members: Member[] = [];
   for (const seat of bootstrap) {
     const occupant = seat.name === self.name ? self : occupantOf(seat);
-    if (!occupant?.blank) return null;
+    if (!occupant?.blank || (occupant.restoring && !self.restoring)) return null;
     members.push({ name: seat.name, address: seat.address, id: occupant.memberId, voter: true });
   }
   return { clusterId: random.bytes(8).toString('hex'), members };

@@ -13,13 +13,21 @@ const KEEP_ALIVE_MS = 400;
 /** A machine that dies sends no reset, and its address may soon be another's. */
 const DEAD_AFTER_MS = 2000;
 
+/** A control call whose answer takes more than one frame. Whoever is given it ends the socket. */
+export interface OpenCall {
+  readonly socket: Socket;
+  isOpen(): boolean;
+}
+
+export type ControlAnswer = ControlReply | ((call: OpenCall) => void);
+
 export interface LinkOwner {
   now(): number;
   hello(): Hello;
   /** Returns why the peer is turned away, or null to admit it. */
   greeted(link: Link, peer: Hello): string | null;
   received(peer: Hello, message: PeerMessage): void;
-  control(requestJson: string): ControlReply;
+  control(requestJson: string): ControlAnswer;
   closed(link: Link, reason: string, refused: boolean): void;
 }
 
@@ -33,6 +41,7 @@ export class Link implements SocketEvents {
   private heardAt: number;
   private sentAt: number;
   private isClosed = false;
+  private socketIsOpen = true;
 
   constructor(
     private readonly owner: LinkOwner,
@@ -62,6 +71,7 @@ export class Link implements SocketEvents {
   }
 
   data(chunk: Buffer): void {
+    if (this.isClosed) return;
     if (this.peer) this.heardAt = this.owner.now();
     this.frames.push(chunk);
     while (!this.isClosed) {
@@ -80,6 +90,7 @@ export class Link implements SocketEvents {
   }
 
   closed(error?: Error): void {
+    this.socketIsOpen = false;
     this.close(error ? messageOf(error) : 'it closed the connection');
   }
 
@@ -110,15 +121,19 @@ export class Link implements SocketEvents {
   }
 
   private answerControl(requestJson: string): void {
-    const reply: ControlReply =
+    const answer: ControlAnswer =
       this.hasRole(CertificateRole.node) || this.hasRole(CertificateRole.admin)
         ? this.owner.control(requestJson)
         : { ok: false, code: 'forbidden', detail: `control calls need a certificate with OU=${CertificateRole.admin}` };
-    const frame = this.output.beginFrame();
-    this.output.string(JSON.stringify(reply)).endFrame(frame);
-    this.flush();
+    if (typeof answer === 'function') {
+      answer({ socket: this.socket, isOpen: () => this.socketIsOpen });
+    } else {
+      const frame = this.output.beginFrame();
+      this.output.string(JSON.stringify(answer)).endFrame(frame);
+      this.flush();
+      this.socket.end();
+    }
     this.isClosed = true;
-    this.socket.end();
     this.owner.closed(this, 'the control call is answered', false);
   }
 

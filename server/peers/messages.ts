@@ -18,6 +18,8 @@ const Hello = z.object({
   clusterId: z.string().nullable(),
   /** It holds no ensemble's data and knows of none, so it may be part of a founding. */
   blank: z.boolean(),
+  /** It was given a backup, so it takes no part in founding an empty ensemble. */
+  restoring: z.literal(true).optional(),
 });
 export type Hello = Readonly<z.infer<typeof Hello>>;
 

@@ -1,9 +1,8 @@
 import { parseAddress } from '../../protocol/address.ts';
-import type { ControlReply } from '../../protocol/control.ts';
 import type { Accept, Environment } from '../../runtime/environment.ts';
 import type { MemberId } from '../raft/configuration.ts';
 import { seldomWarn, type Warn } from '../warnings.ts';
-import { Link, type LinkOwner } from './link.ts';
+import { type ControlAnswer, Link, type LinkOwner } from './link.ts';
 import { type Hello, PEER_PROTOCOL, type PeerMessage } from './messages.ts';
 
 const REDIAL_MS = 100;
@@ -24,7 +23,7 @@ export interface PeerEvents {
   received(from: Hello, message: PeerMessage): void;
   /** Whatever was sent to this member before now may have been lost. */
   linkChanged(id: MemberId, isUp: boolean): void;
-  control(requestJson: string): ControlReply;
+  control(requestJson: string): ControlAnswer;
 }
 
 /**

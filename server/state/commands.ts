@@ -14,6 +14,7 @@ export const CommandType = {
   sweep: 5,
   configure: 6,
   audit: 7,
+  liftEmbargo: 8,
 } as const;
 
 /** These carry a session, its generation and an order number, and take effect exactly once and in order. */
@@ -44,6 +45,7 @@ export type LeaderCommand =
   | { readonly type: typeof CommandType.expire; readonly sessionId: number }
   | { readonly type: typeof CommandType.sweep; readonly path: string; readonly idleSinceZxid: number }
   | { readonly type: typeof CommandType.configure; readonly settings: Settings }
+  | { readonly type: typeof CommandType.liftEmbargo }
   | { readonly type: typeof CommandType.audit; readonly previous: Checkpoint };
 
 export type Command = Attach | LeaderCommand;
@@ -109,6 +111,8 @@ export function readCommand(type: number, reader: Reader): Command {
       return { type, settings: readSettings(reader) };
     case CommandType.audit:
       return { type, previous: { zxid: reader.long(), digest: reader.int() } };
+    case CommandType.liftEmbargo:
+      return { type };
     default:
       throw new MalformedError(`unknown command ${type}`);
   }

@@ -19,8 +19,8 @@ export class ImageCursor {
   private readonly blocks: Buffer[] = [];
   private step: (() => boolean) | null;
 
-  constructor({ zxid, settings, sessions, tree }: State) {
-    writeSettings(this.writer.byte(RecordType.summary).long(zxid).int(tree.digest), settings);
+  constructor({ zxid, embargoMs, settings, sessions, tree }: State) {
+    writeSettings(this.writer.byte(RecordType.summary).long(zxid).int(tree.digest).int(embargoMs), settings);
     for (const session of sessions.values()) {
       writeSession(this.writer.byte(RecordType.session), session);
       this.cutIfFull();
@@ -63,6 +63,7 @@ export class ImageLoader {
       } else if (type === RecordType.summary) {
         state.zxid = records.long();
         this.digest = records.int();
+        state.embargoMs = records.int();
         state.settings = readSettings(records);
       } else {
         throw new MalformedError(`unknown record ${type}`);

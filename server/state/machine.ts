@@ -136,6 +136,9 @@ export class Machine {
       case CommandType.configure:
         state.settings = command.settings;
         return;
+      case CommandType.liftEmbargo:
+        state.embargoMs = 0;
+        return;
       case CommandType.audit:
         if (command.previous.zxid === this.checkpoint.zxid && command.previous.digest !== this.checkpoint.digest) {
           this.audience.diverged(this.checkpoint, command.previous);
@@ -147,7 +150,7 @@ export class Machine {
 
   private open({ password, timeoutMs, identities }: Attach): Session | null {
     const { state } = this;
-    if (state.sessions.size >= state.settings.maxSessions) return null;
+    if (state.embargoMs > 0 || state.sessions.size >= state.settings.maxSessions) return null;
     const session = { id: ++state.zxid, password, timeoutMs, generation: 0, nextOrder: 0, identities };
     state.sessions.set(session.id, session);
     return session;

@@ -18,6 +18,8 @@ export interface Session {
 /** All that is replicated: the same on every node that has applied the same entries. */
 export class State {
   zxid = 0;
+  /** Nonzero from a restore until a leader has waited this long. Meanwhile no session opens. */
+  embargoMs = 0;
   settings: Settings = DEFAULT_SETTINGS;
   readonly sessions = new Map<number, Session>();
 

@@ -89,6 +89,8 @@ export class World {
         ready: led && member !== null && pod!.caughtUp,
         term: 1,
         members: member ? members : [],
+        lastTerm: 1,
+        embargoed: false,
         membersCommitted: this.committed,
       }) as NodeStatus;
     return {

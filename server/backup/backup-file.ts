@@ -1,0 +1,91 @@
+// A backup is a short preamble, then a snapshot. docs/backup.md has the layout.
+import { randomBytes } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { MalformedError, Reader } from '../../protocol/reader.ts';
+import { Writer } from '../../protocol/writer.ts';
+import { messageOf, UsageError } from '../../runtime/errors.ts';
+import { ImageCursor } from '../state/image.ts';
+import { TEMPORARY_SUFFIX } from '../storage/disk.ts';
+import { syncDirectory } from '../storage/local-disk.ts';
+import { SnapshotDecoder, SnapshotEncoder } from '../storage/snapshot-format.ts';
+import { type Backup, type BackupSummary, summarize } from './backup.ts';
+
+const MAGIC = Buffer.from('QBAK');
+const BACKUP_VERSION = 1;
+const PREAMBLE_BYTES = 24;
+
+export function* encodeBackup({ takenAt, longestLeaseMs, position, state }: Backup): Generator<Buffer> {
+  const preamble = new Writer().raw(MAGIC).int(BACKUP_VERSION).long(takenAt).int(longestLeaseMs).take();
+  yield new Writer().raw(preamble).int(crc32(preamble)).take();
+  const encoder = new SnapshotEncoder();
+  const image = new ImageCursor(state);
+  yield encoder.header({ position, writerTerm: position.term });
+  for (let records = image.next(); records; records = image.next()) yield encoder.block(records);
+  yield encoder.end();
+}
+
+/** Checks every checksum, and the tree against its digest. Errors call the backup `name`. */
+export async function readBackup(
+  name: string,
+  chunks: AsyncIterable<Buffer> = createReadStream(name),
+): Promise<Backup> {
+  const decoder = new SnapshotDecoder();
+  let start = Buffer.alloc(0);
+  let preamble: Preamble | null = null;
+  try {
+    for await (const chunk of chunks) {
+      if (preamble) {
+        decoder.push(chunk);
+      } else if ((start = Buffer.concat([start, chunk])).length >= PREAMBLE_BYTES) {
+        preamble = readPreamble(start);
+        decoder.push(start.subarray(PREAMBLE_BYTES));
+      }
+    }
+    if (!preamble) throw new Error(start.length === 0 ? 'it is empty' : 'it is too short to be a Quorate backup');
+    const { position, state } = decoder.finish();
+    return { ...preamble, position, state };
+  } catch (cause) {
+    const reason = cause instanceof MalformedError ? `it is damaged: ${cause.message}` : messageOf(cause);
+    throw new UsageError(`cannot read the backup ${name}: ${reason}`, { cause });
+  }
+}
+
+/**
+ * The file gets its name only once it is durable and has been read back whole. `produce` is called once the file is
+ * known to be writable, and its tree is let go before the copy is read, so that memory holds one at a time.
+ */
+export async function writeBackup(path: string, produce: () => Promise<Backup>): Promise<BackupSummary> {
+  const draft = `${path}.${randomBytes(4).toString('hex')}${TEMPORARY_SUFFIX}`;
+  try {
+    const file = await open(draft, 'wx', 0o640);
+    try {
+      await writeFile(file, encodeBackup(await produce()));
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    const summary = summarize(await readBackup(draft));
+    await rename(draft, path);
+    await syncDirectory(dirname(path));
+    return summary;
+  } catch (cause) {
+    await rm(draft, { force: true }).catch(() => undefined);
+    if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
+    throw new UsageError(`cannot write the backup ${path}: ${cause.message}`, { cause });
+  }
+}
+
+type Preamble = Pick<Backup, 'takenAt' | 'longestLeaseMs'>;
+
+function readPreamble(bytes: Buffer): Preamble {
+  if (!bytes.subarray(0, MAGIC.length).equals(MAGIC)) throw new Error('it is not a Quorate backup');
+  const reader = new Reader(bytes, MAGIC.length);
+  const version = reader.int();
+  if (version !== BACKUP_VERSION) throw new Error(`it has format ${version}, and this release reads ${BACKUP_VERSION}`);
+  const preamble = { takenAt: reader.long(), longestLeaseMs: reader.int() };
+  if (crc32(bytes.subarray(0, reader.offset)) !== reader.int() >>> 0) throw new MalformedError('a checksum is wrong');
+  return preamble;
+}

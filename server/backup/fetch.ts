@@ -1,0 +1,101 @@
+import type { Address } from '../../protocol/address.ts';
+import { Caller, ControlReply, type ControlRequest } from '../../protocol/control.ts';
+import { FrameSplitter } from '../../protocol/frames.ts';
+import type { Reader } from '../../protocol/reader.ts';
+import { Writer } from '../../protocol/writer.ts';
+import type { Environment } from '../../runtime/environment.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import { type Audience, Machine } from '../state/machine.ts';
+import { SnapshotDecoder } from '../storage/snapshot-format.ts';
+import { type Backup, endSessions } from './backup.ts';
+import { MAX_PART_BYTES, Part, PATIENCE_MS } from './parts.ts';
+
+const NOBODY: Audience = {
+  requesterOf: () => null,
+  changed: () => undefined,
+  attached: () => undefined,
+  ended: () => undefined,
+  diverged: () => undefined,
+};
+
+/** Makes a `backup` call to one node's peer port. */
+export function fetchBackup(
+  { clock, dial }: Pick<Environment, 'clock' | 'dial'>,
+  address: Address,
+  withoutQuorum: boolean,
+): Promise<Backup> {
+  return new Promise((resolve, reject) => {
+    const frames = new FrameSplitter(MAX_PART_BYTES);
+    const assembly = new Assembly(Math.floor(clock.wall()));
+    const giveUp = (reason: string): void => {
+      reject(new Error(reason));
+      socket.destroy();
+    };
+    const awaitMore = (): (() => void) => clock.after(PATIENCE_MS, () => giveUp('it fell silent'));
+    let cancelTimeout = awaitMore();
+    const socket = dial(address, {
+      data(chunk) {
+        cancelTimeout();
+        cancelTimeout = awaitMore();
+        frames.push(chunk);
+        try {
+          for (let frame = frames.next(); frame; frame = frames.next()) {
+            const backup = assembly.add(frame);
+            if (!backup) continue;
+            resolve(backup);
+            socket.destroy();
+            break;
+          }
+        } catch (error) {
+          giveUp(messageOf(error));
+        }
+      },
+      closed(error) {
+        cancelTimeout();
+        giveUp(error ? messageOf(error) : 'it closed the connection early');
+      },
+    });
+    const request: ControlRequest = { call: 'backup', withoutQuorum };
+    const writer = new Writer();
+    const frame = writer.beginFrame();
+    socket.write(writer.byte(Caller.control).string(JSON.stringify(request)).endFrame(frame).take());
+  });
+}
+
+/** A survivor's uncommitted entries are applied here, since the node itself must never apply them. */
+class Assembly {
+  private hasReply = false;
+  private readonly decoder = new SnapshotDecoder();
+  private readonly entries: Buffer[] = [];
+
+  constructor(private readonly takenAt: number) {}
+
+  /** Null until the last frame. */
+  add(frame: Reader): Backup | null {
+    if (!this.hasReply) {
+      const reply = ControlReply.parse(JSON.parse(frame.string()));
+      if (!reply.ok) throw new Error(reply.detail);
+      this.hasReply = true;
+      return null;
+    }
+    const part = frame.byte();
+    const bytes = frame.bytes.subarray(frame.offset, frame.end);
+    if (part === Part.snapshot) this.decoder.push(bytes);
+    else if (part === Part.entry) this.entries.push(bytes);
+    else return this.finish(frame.int());
+    return null;
+  }
+
+  private finish(maxSessionMs: number): Backup {
+    const { position, state } = this.decoder.finish();
+    const machine = new Machine(state, NOBODY);
+    for (const entry of this.entries) {
+      machine.begin(entry);
+      machine.run(Infinity);
+    }
+    let longestLeaseMs = Math.max(maxSessionMs, state.embargoMs);
+    for (const { timeoutMs } of state.sessions.values()) longestLeaseMs = Math.max(longestLeaseMs, timeoutMs);
+    endSessions(state);
+    return { takenAt: this.takenAt, longestLeaseMs, position, state };
+  }
+}
