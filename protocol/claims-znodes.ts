@@ -1,6 +1,6 @@
 // How claims are laid out in the tree, and who in a line holds.
 import { z } from 'zod';
-import type { Kind } from './claims.ts';
+import { type Kind, LIMITS } from './claims.ts';
 
 /** Whatever ZooKeeper forbids in a znode's name, and the escape character itself. */
 const NEEDS_ESCAPE = /[^\u0020-\u007e\u00a0-\ud7ff\uf900-\uffef]|[%/]|^\.\.?$/gu;
@@ -66,7 +66,7 @@ export function countHolders(kind: Kind, line: readonly Ticket[]): number {
 const ClaimRecord = z.object({
   owner: z.string(),
   /** No lease on the claim reaches further than this past the moment that `revoked` was last seen unset. */
-  ttlMs: z.number(),
+  ttlMs: z.number().min(0).max(LIMITS.durationMs),
   metadata: z.unknown().optional(),
   revoked: z.boolean().optional(),
 });

@@ -1,4 +1,4 @@
-import { createServer, type Server } from 'node:http';
+import { createServer, IncomingMessage, type Server, ServerResponse } from 'node:http';
 import express from 'express';
 import type { Coordinator } from '../client/coordinator.ts';
 import { asProblem } from '../client/errors.ts';
@@ -37,5 +37,14 @@ export function createApiServer({ coordinator, streams, metrics, log, loopbackOn
     }
     if (!response.destroyed) metrics.answered(exchange.resource, request.method, response.statusCode);
   });
-  return createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
+
+  // Express swaps each request's and response's prototype for its own, which is slow unless they already have it.
+  class ApiRequest extends IncomingMessage {}
+  class ApiResponse<Request extends IncomingMessage> extends ServerResponse<Request> {}
+  app.request = Object.setPrototypeOf(ApiRequest.prototype, app.request) as typeof app.request;
+  app.response = Object.setPrototypeOf(ApiResponse.prototype, app.response) as typeof app.response;
+  return createServer(
+    { IncomingMessage: ApiRequest, ServerResponse: ApiResponse, keepAliveTimeout: KEEP_ALIVE_MS },
+    app,
+  );
 }

@@ -131,8 +131,8 @@ export class Exchange {
   }
 
   private async listConfig(): Promise<void> {
-    const { prefix = '' } = await this.options(ListOptions);
-    await this.readOrFollow(this.coordinator.views.configKeys(prefix && nameOf([encodeURIComponent(prefix)])));
+    const { prefix = '' } = parseOptions(ListOptions, this.query);
+    await this.readOrFollow(this.coordinator.views.configKeys(prefix.normalize()));
   }
 
   private async readOrFollow<State extends { revision: number }>(view: View<State>): Promise<void> {

@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { parseEnsembleAddress } from '../../client/ensemble-address.ts';
 import type { SidecarOptions } from '../../sidecar/main.ts';
@@ -29,6 +30,8 @@ export function sidecarCommand(): Command {
     .action(async (options: SidecarOptions & { allowInsecure: boolean }) => {
       // The certificates are for the ensemble: the API itself is always plain HTTP.
       requireLoopback('--listen', options.listen, options.allowInsecure);
+      // Under load V8 would let its young generation grow by tens of megabytes, in every pod.
+      setFlagsFromString('--semi-space-growth-factor=1');
       const { startSidecar } = await import('../../sidecar/main.ts');
       await startSidecar(options);
     });

@@ -100,7 +100,7 @@ describe('locks', () => {
   test.each([
     ['exclusive', 1],
     ['semaphore', 3],
-  ])('workers that contend for an %s lock never exceed %i', async (name, permits) => {
+  ])('contenders for the lock "%s" never exceed its %i permits', async (name, permits) => {
     let inside = 0;
     let most = 0;
     const work = async (worker: number) => {
@@ -148,9 +148,9 @@ describe('locks', () => {
   });
 
   test('with 100 waiters, a release fires one watch and takes a handful of requests', async () => {
-    const { ensemble } = world;
-    const { a, b } = { a: await world.add('herd-a', `${ensemble.connectString}/herd`), b: world.b };
-    const other = await world.add('herd-b', `${ensemble.connectString}/herd`);
+    const { b, ensemble } = world;
+    const { sidecar: a, link } = await world.addBehindLink('herd-a', '/herd');
+    const other = await world.add('herd-b', `${link.address}/herd`);
     // Claims from earlier tests would fire watches of their own as they expire.
     await until('no watches are left', async () => (await ensemble.metric('quorate_node_watches')) === 0);
     const path = '/v1/locks/herd?ttl=60s';
@@ -167,11 +167,14 @@ describe('locks', () => {
     for (let handover = 0; handover < 3; handover++) {
       const fired = await ensemble.metric('quorate_node_watches_fired_total');
       const requests = await ensemble.metric('quorate_node_requests_total');
+      const bytes = link.bytesFromNode;
       await releaser.call('DELETE', holder.headers.location!);
       const next = await Promise.race(pending.values());
       pending.delete(next.index);
       [releaser, holder] = [next.sidecar, next.answer];
       expect((await ensemble.metric('quorate_node_watches_fired_total')) - fired).toBe(1);
+      // The first holder never waited, so it leaves no note and its successor lists the line, at 35 bytes a waiter.
+      if (handover > 0) expect(link.bytesFromNode - bytes).toBeLessThan(2000);
       // The allowance covers the streams that earlier tests left open.
       expect((await ensemble.metric('quorate_node_requests_total')) - requests).toBeLessThan(30);
     }

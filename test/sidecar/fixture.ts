@@ -17,10 +17,10 @@ export function useSidecars(nodes = 1) {
       sidecars.push(sidecar);
       return sidecar;
     },
-    async addBehindLink(name: string) {
+    async addBehindLink(name: string, root = '') {
       const link = await Link.to(world.ensemble.nodes[0]!.ports.client);
       links.push(link);
-      return { link, sidecar: await world.add(name, link.address) };
+      return { link, sidecar: await world.add(name, link.address + root) };
     },
     /** Waits until a lock has exactly this many waiters. */
     queued(path: string, count: number) {

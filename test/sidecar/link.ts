@@ -7,6 +7,7 @@ export class Link {
   cut = false;
   /** The next request that contains this text gets through, but its connection breaks before the reply does. */
   loseReplyTo: string | null = null;
+  bytesFromNode = 0;
   private readonly sockets = new Set<Socket>();
   private readonly server = createServer((client) => this.relay(client));
 
@@ -52,6 +53,7 @@ export class Link {
       if (!this.cut) node.write(chunk);
     });
     node.on('data', (chunk) => {
+      this.bytesFromNode += chunk.length;
       if (doomedBy !== null && chunk.includes(doomedBy)) client.destroy();
       else if (!this.cut) client.write(chunk);
     });
