@@ -109,13 +109,15 @@ export function parseOptions<Schema extends z.ZodObject>(
 
 function formEntries(form: string): [string, unknown][] {
   if (form === '') return [];
-  return [...new URLSearchParams(form)].map(([option, text]) => {
-    try {
-      return [option, JSON_OPTIONS.includes(option) ? JSON.parse(text) : text];
-    } catch {
-      throw new Problem('bad-option', `${option}: write it as JSON, such as 3, true, "text" or {"a":1}`);
-    }
-  });
+  return [...new URLSearchParams(form)].map(([option, text]) => textEntry(option, text));
+}
+
+function textEntry(option: string, text: string): [string, unknown] {
+  try {
+    return [option, JSON_OPTIONS.includes(option) ? JSON.parse(text) : text];
+  } catch {
+    throw new Problem('bad-option', `${option}: write it as JSON, such as 3, true, "text" or {"a":1}`);
+  }
 }
 
 function bodyEntries(body: Buffer | undefined): [string, unknown][] {
@@ -132,7 +134,10 @@ function bodyEntries(body: Buffer | undefined): [string, unknown][] {
   if (typeof json !== 'object' || Array.isArray(json)) {
     throw new Problem('bad-request', 'the body must be a JSON object, such as {"ttl":"10s"}');
   }
-  return Object.entries(json ?? {});
+  // Shell templates tend to quote every value.
+  return Object.entries(json ?? {}).map(([option, value]) =>
+    typeof value === 'string' && option !== 'metadata' ? textEntry(option, value) : [option, value],
+  );
 }
 
 /** Reads part of a URL's path. Both ways of typing an accent give the same name. */

@@ -67,6 +67,10 @@ test('any input is either refused as a problem or gives options within their lim
   fc.assert(property, { ...seeded, numRuns: 5000 });
 });
 
+test('quoted numbers and nulls mean what they would to a reader, and metadata stays as it is', () => {
+  expect(parse('', '{"permits":"3","ttl":null,"metadata":"3"}')).toEqual({ permits: 3, metadata: '3' });
+});
+
 test.each([
   ['', '{"tll":"5s"}', /unknown option "tll".*ttl/],
   ['', '{"ttl":10}', /^ttl: .*unit/],
