@@ -1,0 +1,109 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { appendFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { systemRandom } from '../../../runtime/system.ts';
+import { EntryKind } from '../../../server/raft/entry.ts';
+import { ImageCursor } from '../../../server/state/image.ts';
+import { State } from '../../../server/state/state.ts';
+import { DamageError } from '../../../server/storage/disk.ts';
+import { LocalDisk } from '../../../server/storage/local-disk.ts';
+import { recover, type Storage } from '../../../server/storage/recovery.ts';
+
+const SEGMENT_BYTES = 250;
+const log = { debug() {}, info() {}, warn() {}, error() {} };
+let folder: string;
+beforeEach(() => void (folder = mkdtempSync(join(tmpdir(), 'quorate-storage-'))));
+afterEach(() => rmSync(folder, { recursive: true }));
+
+const open = () => recover(new LocalDisk(folder), 'm0', SEGMENT_BYTES, { random: systemRandom, log });
+const named = (prefix: string) => readdirSync(folder).filter((name) => name.startsWith(prefix));
+const contents = () => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]);
+
+/** Saves entries `first` to `last`, one at a time. */
+async function append({ wal }: Storage, first: number, last: number, term = 1, termBefore = term) {
+  for (let index = first; index <= last; index++) {
+    const entries = [{ term, kind: EntryKind.commands, payload: Buffer.from(`entry ${index}`) }];
+    const previousTerm = index === 1 ? 0 : index === first ? termBefore : term;
+    await wal.save({ term, votedFor: 'someone', commitIndex: 0, previousIndex: index - 1, previousTerm, entries });
+  }
+}
+
+const snapshot = ({ snapshots }: Storage, index: number, term: number, writerTerm = term) =>
+  snapshots.write({ position: { index, term, configuration: null }, writerTerm }, new ImageCursor(new State()));
+
+async function populated() {
+  const { storage } = await open();
+  await append(storage, 1, 20);
+  await snapshot(storage, 8, 1);
+  await storage.wal.removeUpTo(8);
+}
+
+test('the snapshot, the entries after it and the ballot come back, and covered segments are gone', async () => {
+  await populated();
+  const { log, ballot } = await open();
+  expect([log.base.index, log.lastIndex, log.entryAt(9).payload.toString()]).toEqual([8, 20, 'entry 9']);
+  expect(ballot).toEqual({ term: 1, votedFor: 'someone' });
+  expect(named('log-')[0]).toMatch(/-00000003$/);
+});
+
+test("a later leader's entries replace the tail that they conflict with", async () => {
+  await populated();
+  await append((await open()).storage, 12, 13, 2, 1);
+  const { log } = await open();
+  expect([log.lastIndex, log.termAt(11), log.termAt(12)]).toEqual([13, 1, 2]);
+});
+
+test("after a peer's snapshot, an abandoned branch is dropped and its writer's term is taken on", async () => {
+  await populated();
+  await snapshot((await open()).storage, 15, 3, 4);
+  const first = await open();
+  expect([first.log.lastIndex, first.ballot]).toEqual([15, { term: 4, votedFor: null }]);
+  await append(first.storage, 16, 17, 4, 3);
+  expect((await open()).log.lastIndex).toBe(17);
+});
+
+test('a torn last write is cut off, and the log goes on from there', async () => {
+  await populated();
+  appendFileSync(join(folder, named('log-').at(-1)!), 'half a frame, and then the power went');
+  await append((await open()).storage, 21, 22);
+  expect((await open()).log.lastIndex).toBe(22);
+});
+
+const flip = (path: string) => {
+  const bytes = readFileSync(path);
+  bytes[30]! ^= 1;
+  writeFileSync(path, bytes);
+};
+const shorten = (path: string) => truncateSync(path, readFileSync(path).length - 3);
+
+test.each([
+  ['a flipped bit in an old segment', 'log-', 1, flip, 'itself'],
+  ['a flipped bit in the newest segment', 'log-', -1, flip, 'itself'],
+  ['an old segment cut short', 'log-', 1, shorten, 'itself'],
+  ['the newest segment missing', 'log-', -1, rmSync, 'itself'],
+  ['a segment missing in the middle', 'log-', 1, rmSync, 'a segment'],
+  ['a flipped bit in the snapshot', 'snapshot-', 0, flip, 'itself'],
+  ['the snapshot cut short', 'snapshot-', 0, shorten, 'itself'],
+  ['the snapshot missing', 'snapshot-', 0, rmSync, 'a segment'],
+  ['a flipped bit in the identity', 'identity', 0, flip, 'itself'],
+  ['the identity missing', 'identity', 0, rmSync, 'itself'],
+])('%s is damage: a file is named and none is changed', async (_, prefix, position, harm, blamed) => {
+  await populated();
+  const name = named(prefix).at(position)!;
+  harm(join(folder, name));
+  const before = contents();
+  const error = await open().catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(DamageError);
+  expect(error.file).toMatch(blamed === 'itself' ? name : /^log-/);
+  expect(contents()).toEqual(before);
+});
+
+test('data from a later release is refused, not healed over', async () => {
+  const json = JSON.stringify({ format: 999 });
+  writeFileSync(join(folder, 'identity'), `${json}\n${crc32(json)}\n`);
+  const error = await open().catch((thrown) => thrown);
+  expect(error).not.toBeInstanceOf(DamageError);
+  expect(error.message).toMatch(/has format 999/);
+});

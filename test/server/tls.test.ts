@@ -1,0 +1,86 @@
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import tls from 'node:tls';
+import { callControl } from '../../client/control.ts';
+import { createAuthority, issue, type KeyPair } from '../../operator/pki/issue.ts';
+import { CertificateRole } from '../../protocol/roles.ts';
+import { CreateMode, ErrorCode, Permission } from '../../protocol/zookeeper/codes.ts';
+import * as zk from '../../protocol/zookeeper/operations.ts';
+import type { Credentials } from '../../runtime/credentials.ts';
+import { systemClock } from '../../runtime/system.ts';
+import { tcpDialer } from '../../runtime/tcp.ts';
+import { TestNode } from '../support/ensemble.ts';
+import { until } from '../support/wait.ts';
+import { WireClient } from '../support/wire-client.ts';
+
+const HOUR_MS = 3_600_000;
+const host = 'localhost';
+const folder = mkdtempSync(join(tmpdir(), 'quorate-tls-'));
+const nodes: TestNode[] = [];
+let authority: KeyPair;
+
+async function credentials(commonName: string, unit?: string, issuer = authority): Promise<Credentials> {
+  return { ca: authority.cert, ...(await issue(issuer, { commonName, unit, hosts: [host] }, Date.now(), HOUR_MS)) };
+}
+
+function saved({ ca, cert, key }: Credentials) {
+  const directory = mkdtempSync(join(folder, 'tls-'));
+  for (const [name, pem] of Object.entries({ 'ca.crt': ca, 'tls.crt': cert, 'tls.key': key })) {
+    writeFileSync(join(directory, name), pem);
+  }
+  return directory;
+}
+
+const connect = (options: Partial<Credentials>) =>
+  WireClient.connect(tls.connect({ host, port: nodes[0]!.ports.client, ca: authority.cert, ...options }));
+const control = (current: Credentials, request: Parameters<typeof callControl>[2] = { call: 'status' }) =>
+  callControl({ clock: systemClock, dial: tcpDialer({ current }) }, { host, port: nodes[0]!.ports.peer }, request);
+
+beforeAll(async () => {
+  authority = await createAuthority(Date.now(), HOUR_MS);
+  for (const name of ['m0', 'm1']) nodes.push(await TestNode.reserve(name, folder));
+  const bootstrap = nodes.map(({ name, ports }) => `${name}=${host}:${ports.peer}`).join(',');
+  for (const node of nodes) {
+    node.flags = ['--bootstrap', bootstrap, '--tls-dir', saved(await credentials('node', CertificateRole.node))];
+    node.start();
+  }
+  await Promise.all(nodes.map((node) => node.ready()));
+});
+
+afterAll(async () => {
+  await Promise.all(nodes.map((node) => node.kill()));
+  rmSync(folder, { recursive: true });
+});
+
+test("only a certificate from the ensemble's CA opens a session", async () => {
+  expect((await connect(await credentials('app'))).session.timeoutMs).toBeGreaterThan(0);
+  const stranger = await credentials('app', undefined, await createAuthority(Date.now(), HOUR_MS));
+  await expect(connect(stranger)).rejects.toBeDefined();
+  await expect(connect({})).rejects.toBeDefined();
+  await expect(WireClient.connect(nodes[0]!.clientAddress)).rejects.toBeDefined();
+});
+
+test("an ACL can name a certificate's subject", async () => {
+  const [owner, other] = [await connect(await credentials('owner')), await connect(await credentials('other'))];
+  const acl = [{ permissions: Permission.all, scheme: 'x509', id: 'CN=owner' }];
+  await owner.call(zk.create('/owned', null, CreateMode.persistent, acl));
+  expect(await owner.code(zk.getData('/owned'))).toBe(ErrorCode.ok);
+  expect(await other.code(zk.getData('/owned'))).toBe(ErrorCode.noAuth);
+});
+
+test("a client's certificate makes no control call, and an admin's does", async () => {
+  await expect(control(await credentials('app'))).rejects.toMatchObject({ code: 'forbidden' });
+  expect(await control(await credentials('operator', CertificateRole.admin))).toMatchObject({ name: 'm0' });
+});
+
+test("a client's certificate can't join as a peer", async () => {
+  const intruder = await TestNode.reserve('m2', folder);
+  nodes.push(intruder);
+  const bootstrap = `m0=${host}:${nodes[0]!.ports.peer},m2=${host}:${intruder.ports.peer}`;
+  intruder.flags = ['--bootstrap', bootstrap, '--tls-dir', saved(await credentials('app'))];
+  intruder.start();
+  await until('it is turned away', () => nodes[0]!.program.output.includes("its certificate is not a node's"));
+  expect(intruder.program.output).not.toContain('connected to a peer');
+});
