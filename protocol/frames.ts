@@ -1,5 +1,7 @@
 import { MalformedError, Reader } from './reader.ts';
 
+const MAX_CHUNKS = 64;
+
 /** Cuts a byte stream into frames, each an int32 length and that many bytes. */
 export class FrameSplitter {
   private current: Buffer = Buffer.alloc(0);
@@ -15,7 +17,8 @@ export class FrameSplitter {
   }
 
   push(chunk: Buffer): void {
-    this.later.push(chunk);
+    // Each chunk costs far more than a byte, which is all that it may hold.
+    if (this.later.push(chunk) > MAX_CHUNKS) this.later = [Buffer.concat(this.later)];
     this.laterBytes += chunk.length;
   }
 
@@ -37,7 +40,7 @@ export class FrameSplitter {
     return this.reader.reset(this.current, start, this.offset);
   }
 
-  /** Joins chunks only once enough have come, so that a frame sent byte by byte is still copied once. */
+  /** Joins chunks only once enough have come, so that a large frame isn't copied for each. */
   private gather(length: number): boolean {
     const rest = this.current.length - this.offset;
     if (rest >= length) return true;

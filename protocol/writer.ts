@@ -18,11 +18,12 @@ export class Writer {
   take(): Buffer {
     const written = this.bytes.subarray(this.start, this.end);
     this.start = this.end;
-    if (this.bytes.length > 4 * this.chunkBytes) {
-      this.bytes = NOTHING;
-      this.start = this.end = 0;
-    }
-    return written;
+    const capacity = this.bytes.length;
+    if (capacity <= 4 * this.chunkBytes) return written;
+    this.bytes = NOTHING;
+    this.start = this.end = 0;
+    // After a truncation, a few bytes could pin megabytes that nobody counts.
+    return written.length < capacity / 4 ? Buffer.from(written) : written;
   }
 
   copyTo(other: Writer): void {

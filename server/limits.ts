@@ -5,7 +5,8 @@ const MiB = 1024 * KiB;
 export const MAX_PATH_LENGTH = 4096;
 export const MAX_PATH_DEPTH = 256;
 export const MAX_MULTI_OPERATIONS = 10_000;
-export const MAX_ACL_ENTRIES = 256;
+export const MAX_ACL_ENTRIES = 64;
+export const MAX_ACL_ID_LENGTH = 1024;
 
 /** These too, but they follow the leader's flags, through the log. */
 export interface Settings {

@@ -19,6 +19,8 @@ import type { Seat } from './peers/peers.ts';
 import { LocalDisk } from './storage/local-disk.ts';
 import { ownDirectory } from './storage/ownership.ts';
 
+const LARGEST_SESSION_BYTES = 3500;
+
 export interface NodeOptions {
   readonly name: string;
   readonly dataDir: string;
@@ -90,7 +92,7 @@ function configFrom(options: NodeOptions): NodeConfig {
     oldClientsStopped: options.oldClientsStopped,
     settings: {
       maxTreeBytes: options.maxTreeSize ?? heapShare(1 / 3, DEFAULT_SETTINGS.maxTreeBytes),
-      maxSessions: options.maxSessions ?? DEFAULT_SETTINGS.maxSessions,
+      maxSessions: options.maxSessions ?? heapShare(1 / 8 / LARGEST_SESSION_BYTES, DEFAULT_SETTINGS.maxSessions),
     },
     limits: {
       ...DEFAULT_CLIENT_LIMITS,

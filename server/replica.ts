@@ -48,6 +48,7 @@ export class Replica {
   private route: { readonly term: number; readonly leaderId: MemberId } | null = null;
   private lastLedTerm = 0;
   private isScheduled = false;
+  private hasAnnounced = false;
   private wasServing = false;
   private hasBeenReady = false;
 
@@ -78,10 +79,10 @@ export class Replica {
       stats: new ClientStats(),
       limits,
       random,
+      now,
       time: now(),
     };
     this.clients = new Clients(this.front, {
-      now,
       warn: seldomWarn(environment.log, now),
       isServing: () => this.isServing,
       answerWord: (word) => answerWord(word, this),
@@ -173,10 +174,16 @@ export class Replica {
   }
 
   private receive(from: MemberId, message: PeerMessage): void {
-    const before = this.raft.log.configuration;
     this.dispatch(from, message);
-    if (before === null && this.raft.log.lastIndex > 0) this.peers.dropStrangers();
+    this.announceEnsemble();
     this.schedule();
+  }
+
+  private announceEnsemble(): void {
+    const { configuration } = this.raft.log;
+    if (this.hasAnnounced || !configuration) return;
+    this.hasAnnounced = true;
+    this.peers.joined(configuration.clusterId);
   }
 
   private dispatch(from: MemberId, message: PeerMessage): void {
@@ -196,6 +203,7 @@ export class Replica {
       case 'snapshotChunk':
         if (this.raft.following?.snapshotNeededAt) this.fetcher.receive(message).then(this.schedule, this.fail);
         return;
+      case 'joined':
       case 'keepAlive':
         return;
       default:
@@ -263,7 +271,10 @@ export class Replica {
     const founding = foundingConfiguration(this.introduction, config.bootstrap, occupantOf, environment.random);
     if (!founding) return;
     environment.log.info('founding a new ensemble', { clusterId: founding.clusterId });
-    if (!config.restore) return this.raft.found(founding);
+    if (!config.restore) {
+      this.raft.found(founding);
+      return this.announceEnsemble();
+    }
     this.restorer
       .found(config.restore, founding, this.storage.snapshots)
       .then((snapshot) => this.install(snapshot))
@@ -285,6 +296,7 @@ export class Replica {
 
   private install({ position, writerTerm, state }: Snapshot): void {
     this.raft.restore(position, writerTerm);
+    this.announceEnsemble();
     if (this.applier.index >= this.raft.log.base.index) return;
     // What became of their writes, and which of their watches fired, is in the entries that were skipped.
     this.clients.closeSessions();

@@ -39,7 +39,9 @@ export const nodeCommand = new Command('node')
   .addOption(flag('--max-ttl <duration>', 'the longest session timeout', parseMaxTtl, '60s'))
   .addOption(flag('--max-tree-size <size>', 'default: a third of the heap, at most 256Mi', parseSize))
   .addOption(flag('--max-connections <count>', 'client connections to this node (default: 20000)', parseCount))
-  .addOption(flag('--max-sessions <count>', 'sessions in the ensemble (default: 50000)', parseCount))
+  .addOption(
+    flag('--max-sessions <count>', 'sessions in the ensemble (default: by the heap, at most 50000)', parseCount),
+  )
   .addOption(flag('--snapshot-every <size>', 'the least log between snapshots (default: 32Mi)', parseSize))
   .addOption(logLevelFlag())
   .action(async (flags: Flags) => {

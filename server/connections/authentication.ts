@@ -3,7 +3,9 @@ import type { Identity } from '../../protocol/zookeeper/acl.ts';
 import type { Socket } from '../../runtime/environment.ts';
 import { digestIdentity } from '../tree/access.ts';
 
-const MAX_IDENTITIES = 32;
+// Identities are part of the replicated session, so every node pays for them.
+const MAX_IDENTITIES = 16;
+const MAX_IDENTITIES_LENGTH = 1024;
 const MAX_CREDENTIAL_BYTES = 512;
 
 /** Who a connection is before it has said anything. */
@@ -24,5 +26,8 @@ export function authenticate(identities: readonly Identity[], body: Reader): rea
   if (credential.length > MAX_CREDENTIAL_BYTES) return `its credential is over ${MAX_CREDENTIAL_BYTES} bytes`;
   const added = digestIdentity(credential);
   if (identities.some((known) => known.scheme === scheme && known.id === added.id)) return identities;
-  return identities.length < MAX_IDENTITIES ? [...identities, added] : `it has over ${MAX_IDENTITIES} identities`;
+  const all = [...identities, added];
+  const length = all.reduce((sum, { id }) => sum + id.length, 0);
+  if (all.length <= MAX_IDENTITIES && length <= MAX_IDENTITIES_LENGTH) return all;
+  return `it has over ${MAX_IDENTITIES} identities, or over ${MAX_IDENTITIES_LENGTH} characters of them`;
 }

@@ -6,9 +6,10 @@ import { Connection, type ConnectionOwner } from './connection.ts';
 import type { Front } from './front.ts';
 
 const CHECK_EVERY_MS = 250;
+/** Clients get this much of each turn of the event loop, so that no crowd of them can delay a heartbeat. */
+const TURN_MS = 20;
 
 export interface ClientsHost {
-  now(): number;
   warn: Warn;
   isServing(): boolean;
   answerWord(word: string): string | null;
@@ -24,6 +25,7 @@ export class Clients implements ConnectionOwner {
   private awake: Connection[] = [];
   private heldBytes = 0;
   private checkedAt = 0;
+  private spentMs = 0;
 
   constructor(
     readonly front: Front,
@@ -51,8 +53,8 @@ export class Clients implements ConnectionOwner {
   /** Reads are answered here and now, without waiting for the node's next turn. */
   heardFrom(connection: Connection): void {
     const { front } = this;
-    front.time = this.host.now();
-    connection.pump();
+    if (this.spentMs > TURN_MS) return connection.defer();
+    this.pump(connection);
     if (!front.outbox.isEmpty || front.confirmations.hasQuestion) this.host.schedule();
   }
 
@@ -132,9 +134,21 @@ export class Clients implements ConnectionOwner {
   flush(): void {
     const { awake } = this;
     this.awake = [];
-    for (const connection of awake) {
+    this.spentMs = 0;
+    for (const [position, connection] of awake.entries()) {
+      if (this.spentMs > TURN_MS) {
+        this.awake = [...awake.slice(position), ...this.awake];
+        return this.host.schedule();
+      }
       connection.isAwake = false;
-      connection.pump();
+      this.pump(connection);
     }
+  }
+
+  private pump(connection: Connection): void {
+    const { front } = this;
+    front.time = front.now();
+    connection.pump();
+    this.spentMs += front.now() - front.time;
   }
 }

@@ -25,6 +25,10 @@ import { writeEmptyReply, writeEvent } from './replies.ts';
 import type { Watches } from './watches.ts';
 
 const MAX_HANDSHAKE_BYTES = 1024;
+/** After this long on one connection's reads, the others and Raft get a turn. */
+const SHARE_MS = 5;
+/** Input is taken up to here even while none can be handled, since its arrival renews the session. */
+const READ_AHEAD_BYTES = 16 * 1024;
 
 export interface ConnectionOwner {
   readonly front: Front;
@@ -55,6 +59,7 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
   private readonly frames = new FrameSplitter(MAX_HANDSHAKE_BYTES);
   private pings = 0;
   private isPaused = false;
+  private isOutOfTime = false;
 
   constructor(
     private readonly owner: ConnectionOwner,
@@ -73,13 +78,18 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
     return this.front.watches;
   }
 
-  get unsentBytes(): number {
+  get mayRead(): boolean {
+    return this.isOpen && !this.isOutOfTime && this.unsentBytes < this.front.limits.pauseOutputBytes;
+  }
+
+  private get unsentBytes(): number {
     return this.output.length + this.socket.queuedBytes;
   }
 
   data(chunk: Buffer): void {
     if (!this.isOpen) return;
     this.frames.push(chunk);
+    if (this.pipeline) this.front.confirmations.renew(this.sessionId);
     this.owner.heardFrom(this);
   }
 
@@ -100,8 +110,9 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
   /** Does all that can be done now, and sends the output in one write. */
   pump(): void {
     const { front, frames } = this;
-    const { pauseOutputBytes, maxOutputBytes } = front.limits;
+    const { pauseOutputBytes } = front.limits;
     const treeIsWhole = !front.applier.machine.isMidCommand;
+    this.isOutOfTime = false;
     if (treeIsWhole && this.isOpen) {
       this.pipeline?.drain();
       this.readFrames();
@@ -110,10 +121,27 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
 
     const wasFull = this.unsentBytes >= pauseOutputBytes;
     if (this.output.length > 0) this.socket.write(this.output.take());
-    if (this.unsentBytes > maxOutputBytes + pauseOutputBytes) return this.refuse('it does not read its replies');
     if (!treeIsWhole || (wasFull && this.unsentBytes < pauseOutputBytes)) this.wake();
-    this.pauseIf(frames.bufferedBytes > 0 && !(treeIsWhole && this.hasRoom()));
-    this.hold(frames.bufferedBytes + (this.pipeline?.bytes ?? 0) + this.unsentBytes);
+    this.pauseIf(frames.bufferedBytes > READ_AHEAD_BYTES && !(treeIsWhole && this.hasRoom()));
+    this.checkOutput();
+  }
+
+  /** The node is busy: the input waits for a later turn, and no more is taken meanwhile. */
+  defer(): void {
+    if (this.frames.bufferedBytes > READ_AHEAD_BYTES) this.pauseIf(true);
+    this.wake();
+  }
+
+  checkTime(): void {
+    if (this.front.now() - this.front.time < SHARE_MS) return;
+    this.isOutOfTime = true;
+    this.wake();
+  }
+
+  checkOutput(): void {
+    const { unsentBytes } = this;
+    if (unsentBytes > this.front.limits.maxOutputBytes) this.refuse('it does not read its replies and events');
+    else if (this.isOpen) this.hold(this.frames.bufferedBytes + (this.pipeline?.bytes ?? 0) + unsentBytes);
   }
 
   attached(session: Session): void {
@@ -135,6 +163,7 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
     writeEvent(this.output, this.front.applier.state.zxid, type, znode.path);
     this.front.stats.sent++;
     this.wake();
+    this.checkOutput();
   }
 
   /** Closes for something that the client did. The protocol has no way to say what, so the log does. */
@@ -163,7 +192,7 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
     return (
       pipeline.length + this.pings < limits.maxQueuedRequests &&
       pipeline.bytes < limits.maxQueuedRequestBytes &&
-      this.unsentBytes < limits.pauseOutputBytes
+      this.mayRead
     );
   }
 
@@ -172,11 +201,12 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
     try {
       if (!pipeline) return this.readHandshake();
       const before = frames.bufferedBytes;
-      while (this.isOpen && this.hasRoom()) {
+      while (this.hasRoom()) {
         const frame = frames.next();
         if (!frame) break;
         this.onRequest(pipeline, frame);
       }
+      // A client whose backlog is being worked off is alive, though its pings are stuck behind that.
       if (frames.bufferedBytes < before) front.confirmations.renew(this.sessionId);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;

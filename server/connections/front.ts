@@ -16,6 +16,7 @@ export interface Front {
   readonly limits: ClientLimits;
   readonly stats: ClientStats;
   readonly random: Random;
-  /** The node's time, read once for each batch. */
+  readonly now: () => number;
+  /** `now`, as of the start of the batch. */
   time: number;
 }

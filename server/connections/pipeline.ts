@@ -12,11 +12,18 @@ import { restoreWatches } from './watch-requests.ts';
 
 const FIRST_RESEND_MS = 1000;
 const LAST_RESEND_MS = 8000;
+/** A write waits here while more reads than this are ahead of it, since their replies can't wait once it commits. */
+const MAX_READS_AHEAD = 8;
 
 /** The connection, as its pipeline sees it. */
 export interface Outlet extends Viewer {
   readonly isOpen: boolean;
-  readonly unsentBytes: number;
+  /** False while the client lags behind its output, or once this connection has had its share of the turn. */
+  readonly mayRead: boolean;
+  /** Call after a read that may have taken long. */
+  checkTime(): void;
+  /** Call after writing output at a time when it can't be refused. */
+  checkOutput(): void;
   /** There is output to send, or more to do. */
   wake(): void;
   refuse(reason: string): void;
@@ -36,14 +43,17 @@ interface Pending {
 }
 
 /**
- * One connection's requests, answered strictly in order. Writes go to the leader at once, however many are ahead of
- * them; a read between two writes runs after the first is applied, and just before the second.
+ * One connection's requests, answered strictly in order. Writes go to the leader at once, however many writes are
+ * ahead; a read between two writes runs after the first is applied, and just before the second.
  */
 export class Pipeline implements Requester {
   length = 0;
   bytes = 0;
   private head: Pending | null = null;
   private tail: Pending | null = null;
+  /** The first request that is being held back, with all after it. */
+  private held: Pending | null = null;
+  private readsAhead = 0;
   private nextOrder = 0;
   private unapplied = 0;
   private progressAt = 0;
@@ -59,7 +69,7 @@ export class Pipeline implements Requester {
   submit(xid: number, opCode: number, frame: Reader): void {
     if (isWrite(opCode)) {
       this.front.stats.writes++;
-      this.forward(this.enqueue('write', xid, frame.bytes, frame.offset - 4, frame.end));
+      this.enqueue('write', xid, frame.bytes, frame.offset - 4, frame.end);
     } else if (opCode === OpCode.sync) {
       const sync = this.enqueue('sync', xid, frame.bytes, frame.offset - 4, frame.end);
       this.front.confirmations.confirm(NO_SESSION, () => {
@@ -76,15 +86,12 @@ export class Pipeline implements Requester {
   /** The writes that follow are checked against these. */
   identify(identities: readonly Identity[]): void {
     const bytes = new Writer().list(identities, writeIdentity).take();
-    this.forward(this.enqueue('identify', 0, bytes, 0, bytes.length));
+    this.enqueue('identify', 0, bytes, 0, bytes.length);
   }
 
   /** Answers the reads that nothing holds up, as far as the client keeps up with the output. */
   drain(): void {
-    const { outlet } = this;
-    while (this.head?.kind === 'read' && outlet.isOpen && outlet.unsentBytes < this.front.limits.pauseOutputBytes) {
-      this.readQueued(this.head);
-    }
+    while (this.head?.kind === 'read' && this.outlet.mayRead) this.readQueued(this.head);
   }
 
   /**
@@ -95,7 +102,7 @@ export class Pipeline implements Requester {
     const { outlet } = this;
     while ((this.head?.kind === 'read' || this.head?.kind === 'sync') && outlet.isOpen) {
       this.readQueued(this.head);
-      if (outlet.unsentBytes > this.front.limits.maxOutputBytes) outlet.refuse('it does not read its replies');
+      outlet.checkOutput();
     }
   }
 
@@ -121,8 +128,8 @@ export class Pipeline implements Requester {
   /** Sends every unapplied write again. Those that did get through are then ignored, by their order numbers. */
   resend(): void {
     this.progressAt = this.front.time;
-    for (let pending = this.head; pending; pending = pending.next) {
-      if (pending.kind === 'write' || pending.kind === 'identify') this.encode(pending);
+    for (let pending = this.head; pending && pending !== this.held; pending = pending.next) {
+      if (isOrdered(pending)) this.encode(pending);
     }
   }
 
@@ -134,12 +141,24 @@ export class Pipeline implements Requester {
   }
 
   private enqueue(kind: Pending['kind'], xid: number, bytes: Buffer, start: number, end: number): Pending {
-    const pending = { kind, xid, bytes, start, end, order: this.nextOrder, readAt: this.front.time, next: null };
+    const pending: Pending = {
+      kind,
+      xid,
+      bytes,
+      start,
+      end,
+      order: this.nextOrder,
+      readAt: this.front.time,
+      next: null,
+    };
     if (this.tail) this.tail.next = pending;
     else this.head = pending;
     this.tail = pending;
     this.length++;
     this.bytes += end - start;
+    if (isOrdered(pending)) this.nextOrder = (this.nextOrder + 1) | 0;
+    this.held ??= pending;
+    this.release();
     return pending;
   }
 
@@ -150,10 +169,16 @@ export class Pipeline implements Requester {
     this.bytes -= head.end - head.start;
   }
 
-  private forward(pending: Pending): void {
-    this.nextOrder = (this.nextOrder + 1) | 0;
-    if (this.unapplied++ === 0) this.progressAt = this.front.time;
-    this.encode(pending);
+  private release(): void {
+    for (; this.held; this.held = this.held.next) {
+      if (!isOrdered(this.held)) {
+        this.readsAhead++;
+        continue;
+      }
+      if (this.readsAhead > MAX_READS_AHEAD) return;
+      if (this.unapplied++ === 0) this.progressAt = this.front.time;
+      this.encode(this.held);
+    }
   }
 
   private encode({ kind, order, bytes, start, end }: Pending): void {
@@ -165,11 +190,18 @@ export class Pipeline implements Requester {
 
   private readQueued(head: Pending): void {
     this.dequeue(head);
+    this.readsAhead--;
+    this.release();
     const body = new Reader(head.bytes, head.start, head.end);
     this.read(head.xid, body.int(), body);
   }
 
   private read(xid: number, opCode: number, body: Reader): void {
+    this.answer(xid, opCode, body);
+    if (opCode !== OpCode.getData && opCode !== OpCode.exists) this.outlet.checkTime();
+  }
+
+  private answer(xid: number, opCode: number, body: Reader): void {
     const { outlet } = this;
     const { output } = outlet;
     const { zxid } = this.front.applier.state;
@@ -195,6 +227,10 @@ export class Pipeline implements Requester {
     writeEmptyReply(output, xid, code === ErrorCode.unimplemented ? -1 : zxid, code);
     if (code === ErrorCode.unimplemented) outlet.refuse(`opcode ${opCode} is unknown, or allowed only in a multi`);
   }
+}
+
+function isOrdered({ kind }: Pending): boolean {
+  return kind === 'write' || kind === 'identify';
 }
 
 function isWrite(opCode: number): boolean {

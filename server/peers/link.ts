@@ -26,7 +26,7 @@ export interface LinkOwner {
   hello(): Hello;
   /** Returns why the peer is turned away, or null to admit it. */
   greeted(link: Link, peer: Hello): string | null;
-  received(peer: Hello, message: PeerMessage): void;
+  received(link: Link, peer: Hello, message: PeerMessage): void;
   control(requestJson: string): ControlAnswer;
   closed(link: Link, reason: string, refused: boolean): void;
 }
@@ -70,6 +70,11 @@ export class Link implements SocketEvents {
     else if (this.peer && now - this.sentAt > KEEP_ALIVE_MS) this.send({ type: 'keepAlive' });
   }
 
+  /** Follows our greeting, if that has gone out. */
+  amendGreeting(clusterId: string): void {
+    if (this.peer ?? this.dialed) this.send({ type: 'joined', clusterId });
+  }
+
   data(chunk: Buffer): void {
     if (this.isClosed) return;
     if (this.peer) this.heardAt = this.owner.now();
@@ -85,7 +90,7 @@ export class Link implements SocketEvents {
         if (!(error instanceof MalformedError)) throw error;
         this.close(`it does not speak the peer protocol: ${error.message}`, true);
       }
-      if (message && this.peer) this.owner.received(this.peer, message);
+      if (message && this.peer) this.owner.received(this, this.peer, message);
     }
   }
 

@@ -62,8 +62,21 @@ export interface SnapshotChunk {
   readonly bytes: Buffer;
 }
 
+/** Amends the sender's greeting, which had no cluster id. */
+export interface Joined {
+  readonly type: 'joined';
+  readonly clusterId: string;
+}
+
 export type PeerMessage =
-  RaftMessage | Forward | Confirm | Confirmed | SnapshotRequest | SnapshotChunk | { readonly type: 'keepAlive' };
+  | RaftMessage
+  | Forward
+  | Confirm
+  | Confirmed
+  | SnapshotRequest
+  | SnapshotChunk
+  | Joined
+  | { readonly type: 'keepAlive' };
 
 /** A message's first byte is its type's place in this list. */
 const TYPES: readonly PeerMessage['type'][] = [
@@ -79,6 +92,7 @@ const TYPES: readonly PeerMessage['type'][] = [
   'snapshotRequest',
   'snapshotChunk',
   'keepAlive',
+  'joined',
 ];
 
 export function writeHello(writer: Writer, hello: Hello): void {
@@ -126,6 +140,8 @@ function writeBody(writer: Writer, message: PeerMessage): Writer {
       return writer.long(message.leastIndex).long(message.index).long(message.offset).boolean(message.damaged);
     case 'snapshotChunk':
       return writer.long(message.index).long(message.offset).long(message.totalBytes).buffer(message.bytes);
+    case 'joined':
+      return writer.string(message.clusterId);
     case 'keepAlive':
       return writer;
   }
@@ -167,6 +183,8 @@ export function readMessage(reader: Reader): PeerMessage {
       return { type, leastIndex: count(), index: count(), offset: count(), damaged: reader.boolean() };
     case 'snapshotChunk':
       return { type, index: count(), offset: count(), totalBytes: count(), bytes: reader.buffer() };
+    case 'joined':
+      return { type, clusterId: reader.string() };
     case 'keepAlive':
       return { type };
     default:

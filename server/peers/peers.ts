@@ -51,7 +51,11 @@ export class Peers {
       now,
       hello: () => ({ protocol: PEER_PROTOCOL, incarnation, ...this.events.introduce() }),
       greeted: (link, peer) => this.admit(link, peer),
-      received: (peer, message) => this.events.received(peer, message),
+      received: (link, peer, message) => {
+        if (message.type !== 'joined') return this.events.received(peer, message);
+        link.peer = { ...peer, clusterId: message.clusterId, blank: false };
+        this.recheck(link);
+      },
       control: (json) => this.events.control(json),
       closed: (link, reason, refused) => this.forget(link, reason, refused),
     };
@@ -93,11 +97,11 @@ export class Peers {
     for (const seat of undialed) if (now >= (this.redials.get(seat.name)?.at ?? 0)) this.dial(seat);
   }
 
-  /** Call on learning our cluster id: until then we admitted peers of any ensemble. */
-  dropStrangers(): void {
+  /** Call on learning our cluster id: until then we said that we were blank, and admitted peers of any ensemble. */
+  joined(clusterId: string): void {
     for (const link of this.links) {
-      const refusal = link.peer && this.whyNot(link, link.peer);
-      if (refusal) link.close(refusal, true);
+      link.amendGreeting(clusterId);
+      this.recheck(link);
     }
   }
 
@@ -125,6 +129,11 @@ export class Peers {
     if (!this.routes.has(peer.memberId)) this.environment.log.info('connected to a peer', { peer: peer.name });
     this.route(peer);
     return null;
+  }
+
+  private recheck(link: Link): void {
+    const refusal = link.peer && this.whyNot(link, link.peer);
+    if (refusal) link.close(refusal, true);
   }
 
   private whyNot(link: Link, peer: Hello): string | null {

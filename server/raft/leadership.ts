@@ -128,6 +128,11 @@ export class Leadership {
     this.followers.get(id)?.relinked();
   }
 
+  unlinked(id: MemberId): void {
+    const follower = this.followers.get(id);
+    if (follower) follower.answered = false;
+  }
+
   advanceCommit(): void {
     const index = quorumValue(this.log.voters, (id) => this.durableIndexOf(id));
     // Counting copies commits only entries of this term; older ones follow from that (paper §5.4.2).

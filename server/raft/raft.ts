@@ -112,6 +112,7 @@ export class Raft {
 
   /** A reset link usually means a dead process, which is no reason to sit out a timeout. */
   linkLost(id: MemberId): void {
+    this.leadership?.unlinked(id);
     if (this.following?.leaderId !== id) return;
     this.loyalUntil = 0;
     this.campaignAt = this.now() + this.rank() * STAGGER_MS;

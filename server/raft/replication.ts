@@ -11,7 +11,7 @@ export class Replication {
   durableIndex = 0;
   /** The latest round that the follower has echoed. */
   round = 0;
-  /** Whether anything at all has been heard from it in this term. */
+  /** Whether it has been heard from in this term, and its link has not been lost since. */
   answered = false;
   private nextIndex: number;
   private windowStart: number;

@@ -1,8 +1,7 @@
 import type { Confirm, Confirmed } from '../peers/messages.ts';
 
-/** Renewals that nobody waits for are gathered for this long. */
+/** Renewals are gathered for this long, and an unanswered question is repeated with them. */
 const RENEW_EVERY_MS = 200;
-const RESEND_MS = 500;
 
 export const NO_SESSION = 0;
 
@@ -15,7 +14,7 @@ interface Waiter {
 export class Confirmations {
   private waiters: Waiter[] = [];
   private readonly active = new Set<number>();
-  private asked: { readonly request: Confirm; readonly waiters: Waiter[] } | null = null;
+  private asked: { readonly id: number; readonly sessionIds: Set<number>; readonly waiters: Waiter[] } | null = null;
   private askedAt = -Infinity;
   private readonly answered: { readonly answer: Confirmed; readonly waiters: Waiter[] }[] = [];
 
@@ -35,7 +34,6 @@ export class Confirmations {
    * that was committed before it. If the session was alive then, it lasts a full timeout from before that round.
    */
   confirm(sessionId: number, done: Waiter['done']): void {
-    if (sessionId !== NO_SESSION) this.active.add(sessionId);
     this.waiters.push({ sessionId, done });
   }
 
@@ -50,20 +48,21 @@ export class Confirmations {
 
   takeRequest(): Confirm | null {
     if (!this.asked && this.active.size === 0 && this.waiters.length === 0) return null;
-    const waitMs = this.asked ? RESEND_MS : RENEW_EVERY_MS;
-    if (!this.hasQuestion && this.now() - this.askedAt < waitMs) return null;
+    if (!this.hasQuestion && this.now() - this.askedAt < RENEW_EVERY_MS) return null;
     if (!this.asked) {
-      const request: Confirm = { type: 'confirm', id: this.nextId++, sessionIds: [...this.active] };
-      this.asked = { request, waiters: this.waiters };
+      this.asked = { id: this.nextId++, sessionIds: new Set(), waiters: this.waiters };
       this.waiters = [];
-      this.active.clear();
     }
+    const { id, sessionIds, waiters } = this.asked;
+    for (const { sessionId } of waiters) if (sessionId !== NO_SESSION) sessionIds.add(sessionId);
+    for (const sessionId of this.active) sessionIds.add(sessionId);
+    this.active.clear();
     this.askedAt = this.now();
-    return this.asked.request;
+    return { type: 'confirm', id, sessionIds: [...sessionIds] };
   }
 
   receive(answer: Confirmed): void {
-    if (this.asked?.request.id !== answer.id) return;
+    if (this.asked?.id !== answer.id) return;
     if (this.asked.waiters.length > 0) this.answered.push({ answer, waiters: this.asked.waiters });
     this.asked = null;
   }

@@ -43,13 +43,17 @@ export class Machine {
   private readonly entry = new Reader(Buffer.alloc(0));
   private readonly command = new Reader(Buffer.alloc(0));
   private readonly reply = new Writer();
+  /** Of the live sessions. They are random, so one that is here already marks a repeated command. */
+  private readonly passwords: Set<string>;
   private time = 0;
   private ending: Ending | null = null;
 
   constructor(
     readonly state: State,
     private readonly audience: Audience,
-  ) {}
+  ) {
+    this.passwords = new Set(Array.from(state.sessions.values(), ({ password }) => password));
+  }
 
   get isMidEntry(): boolean {
     return this.entry.remaining > 0 || this.isMidCommand;
@@ -151,6 +155,8 @@ export class Machine {
   private open({ password, timeoutMs, identities }: Attach): Session | null {
     const { state } = this;
     if (state.embargoMs > 0 || state.sessions.size >= state.settings.maxSessions) return null;
+    if (this.passwords.has(password)) return null;
+    this.passwords.add(password);
     const session = { id: ++state.zxid, password, timeoutMs, generation: 0, nextOrder: 0, identities };
     state.sessions.set(session.id, session);
     return session;
@@ -159,13 +165,16 @@ export class Machine {
   private resume({ sessionId, generation, password, timeoutMs, identities }: Attach): Session | null {
     const session = this.state.sessions.get(sessionId);
     if (session?.generation !== generation || session.password !== password) return null;
-    return Object.assign(session, { timeoutMs, identities, generation: (generation + 1) | 0, nextOrder: 0 });
+    // It never shrinks: the next leader must honour what pings under the longer timeout were promised.
+    session.timeoutMs = Math.max(session.timeoutMs, timeoutMs);
+    return Object.assign(session, { identities, generation: (generation + 1) | 0, nextOrder: 0 });
   }
 
   /** The command names only the session, however many znodes go with it, and they go a step at a time. */
   private end(session: Session, how: Ending['how'], requester: Requester | null): void {
     this.state.zxid++;
     this.state.sessions.delete(session.id);
+    this.passwords.delete(session.password);
     this.ending = { session, how, requester, ephemerals: this.state.tree.ephemeralsOf(session.id).values() };
   }
 

@@ -34,7 +34,9 @@ export class Compactor {
     const { wal, snapshots } = this.storage;
     const dueBytes = Math.max(this.retention.snapshotEveryBytes, snapshots.current?.bytes ?? 0);
     if (wal.bytes - this.leftoverBytes >= (snapshotIsBeingFetched ? 4 : 1) * dueBytes) this.requestSnapshot();
-    this.trimMemory();
+    // The follower will need all the entries that come while it fetches, and a larger snapshot takes longer.
+    const fetchBytes = snapshotIsBeingFetched ? 2 * dueBytes : 0;
+    this.trimMemory(Math.max(this.retention.maxTrailingBytes, fetchBytes));
   }
 
   /** Call only between entries. */
@@ -57,9 +59,9 @@ export class Compactor {
     this.log.debug('wrote a snapshot', { index, bytes: snapshots.current?.bytes });
   }
 
-  private trimMemory(): void {
+  private trimMemory(maxTrailingBytes: number): void {
     const { log, leadership } = this.raft;
-    const { trailingBytes, maxTrailingBytes } = this.retention;
+    const { trailingBytes } = this.retention;
     const limit = Math.min(this.applier.index, log.durableIndex);
     if (log.bytesBetween(log.base.index, limit) < 1.25 * trailingBytes) return;
     const wantedAfter = leadership?.slowestIndex(ABSENCE_MS) ?? limit;

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { BlockList, isIP } from 'node:net';
 import { type AclEntry, type Identity, OPEN_ACL } from '../../protocol/zookeeper/acl.ts';
 import { Permission } from '../../protocol/zookeeper/codes.ts';
-import { MAX_ACL_ENTRIES } from '../limits.ts';
+import { MAX_ACL_ENTRIES, MAX_ACL_ID_LENGTH } from '../limits.ts';
+import { isInSubnet, isSubnet } from './subnets.ts';
 
 /** Passes every check. No ACL can name it. */
 export const SUPER_USER: Identity = { scheme: 'super', id: '' };
@@ -25,17 +25,14 @@ export function resolveAcl(requested: readonly AclEntry[], caller: readonly Iden
   for (const entry of distinct.values()) {
     if (entry.scheme === 'auth' && authenticated.length > 0) {
       acl.push(...authenticated.map(({ scheme, id }) => ({ permissions: entry.permissions, scheme, id })));
-    } else if (isWellFormed(entry)) {
+    } else if (entry.id.length <= MAX_ACL_ID_LENGTH && isWellFormed(entry)) {
       acl.push(entry);
     } else {
       return null;
     }
   }
-  return shareIfOpen(acl);
-}
-
-/** Nearly every znode has the open ACL, so they all point at one copy. */
-function shareIfOpen(acl: readonly AclEntry[]): readonly AclEntry[] {
+  if (acl.length > MAX_ACL_ENTRIES) return null;
+  // Nearly every znode has the open ACL, so they all point at one copy.
   return isOpen(acl) ? OPEN_ACL : acl;
 }
 
@@ -61,7 +58,7 @@ function isWellFormed({ scheme, id }: Identity): boolean {
     case 'digest':
       return /^[^:]*:[^:]+:*$/.test(id);
     case 'ip':
-      return parseSubnet(id) !== null;
+      return isSubnet(id);
     case 'x509':
       return id.includes('=');
     default:
@@ -72,23 +69,7 @@ function isWellFormed({ scheme, id }: Identity): boolean {
 function identifies(entry: AclEntry, identities: readonly Identity[]): boolean {
   if (entry.scheme === 'world') return true;
   return identities.some(
-    ({ scheme, id }) => scheme === entry.scheme && (scheme === 'ip' ? isInSubnet(id, entry.id) : id === entry.id),
+    (known) =>
+      known.scheme === entry.scheme && (known.scheme === 'ip' ? isInSubnet(known, entry) : known.id === entry.id),
   );
-}
-
-function parseSubnet(text: string): { address: string; bits: number; family: 'ipv4' | 'ipv6' } | null {
-  const [, address = '', bits] = /^([\da-fA-F.:]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
-  const version = isIP(address);
-  const maxBits = version === 4 ? 32 : 128;
-  if (version === 0 || Number(bits ?? 0) > maxBits) return null;
-  return { address, bits: Number(bits ?? maxBits), family: version === 4 ? 'ipv4' : 'ipv6' };
-}
-
-function isInSubnet(address: string, subnetText: string): boolean {
-  if (address === subnetText) return true;
-  const subnet = parseSubnet(subnetText);
-  if (!subnet || isIP(address) !== isIP(subnet.address)) return false;
-  const list = new BlockList();
-  list.addSubnet(subnet.address, subnet.bits, subnet.family);
-  return list.check(address, subnet.family);
 }

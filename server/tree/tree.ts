@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { type AclEntry, OPEN_ACL } from '../../protocol/zookeeper/acl.ts';
 import { Permission } from '../../protocol/zookeeper/codes.ts';
 import { parentOf } from '../../protocol/zookeeper/paths.ts';
-import { hashContent, hashZnode } from './digest.ts';
+import { hashData, hashPathAndAcl, hashZnode } from './digest.ts';
 import { Znode } from './znode.ts';
 
 export const MAX_INT32 = 0x7fffffff;
@@ -46,7 +46,8 @@ export class Tree {
 
   /** Adds a znode exactly as given. Only the root has no parent. */
   restore(znode: Znode, parent: Znode | undefined): void {
-    znode.contentHash = hashContent(znode);
+    znode.dataHash = hashData(znode.data);
+    znode.pathAndAclHash = hashPathAndAcl(znode);
     this.attach(znode, parent);
   }
 
@@ -77,7 +78,7 @@ export class Tree {
     znode.version = nextVersion(znode.version);
     znode.mzxid = zxid;
     znode.mtime = time;
-    znode.contentHash = hashContent(znode);
+    znode.dataHash = hashData(data);
     this.count(znode, 1);
   }
 
@@ -85,7 +86,7 @@ export class Tree {
     this.beginChange(znode);
     znode.acl = acl;
     znode.aclVersion = nextVersion(znode.aclVersion);
-    znode.contentHash = hashContent(znode);
+    znode.pathAndAclHash = hashPathAndAcl(znode);
     this.count(znode, 1);
   }
 
@@ -130,10 +131,11 @@ export class Tree {
   }
 
   private undoFor(znode: Znode): () => void {
-    const { data, acl, mzxid, pzxid, mtime, version, aclVersion, childrenCreated, contentHash } = znode;
+    const { data, acl, mzxid, pzxid, mtime, version, aclVersion, childrenCreated, dataHash, pathAndAclHash } = znode;
     return () => {
       this.count(znode, -1);
-      Object.assign(znode, { data, acl, mzxid, pzxid, mtime, version, aclVersion, childrenCreated, contentHash });
+      Object.assign(znode, { data, acl, mzxid, pzxid, mtime, version, aclVersion, childrenCreated });
+      Object.assign(znode, { dataHash, pathAndAclHash });
       this.count(znode, 1);
     };
   }

@@ -3,7 +3,7 @@ import type { Writer } from '../../protocol/writer.ts';
 
 /** Roughly what V8 spends on a znode and its index entries, besides its path and data. */
 const ZNODE_OVERHEAD_BYTES = 400;
-const ACL_ENTRY_OVERHEAD_BYTES = 120;
+const ACL_ENTRY_OVERHEAD_BYTES = 200;
 
 /** What ends a znode, other than a delete. Null for a persistent one. */
 export type Lifetime =
@@ -21,8 +21,9 @@ export class Znode {
   /** The next sequence number. Deletes leave it alone. */
   childrenCreated = 0;
   children: Set<Znode> | null = null;
-  /** The tree's bookkeeping: a hash of path, data and ACL, and the last snapshot that has dealt with this znode. */
-  contentHash = 0;
+  /** The tree's bookkeeping: parts of the digest, and the last snapshot that has dealt with this znode. */
+  dataHash = 0;
+  pathAndAclHash = 0;
   imageNumber = 0;
 
   constructor(

@@ -89,20 +89,21 @@ test('a node that was away catches up by snapshot under load, and the log stays 
   const [absent] = others(leader);
   await absent.kill();
   const client = await fill(leader, 2000);
-  let written = 0;
   let loaded = true;
   const load = (async () => {
-    for (; loaded; written += 10_000) await client.call(zk.setData('/item-0000000000', Buffer.alloc(10_000)));
+    while (loaded) await client.call(zk.setData('/item-0000000000', Buffer.alloc(50_000)));
   })();
-  // The leader keeps the log for a follower that has only just gone, up to 64 MiB.
-  await until('far more is written than is kept', () => written > 80e6, { timeoutMs: 50_000 });
+  await until(
+    'the log has turned over',
+    async () => (await leader.metric('quorate_node_snapshots_written_total')) >= 6,
+  );
   absent.start();
   await absent.ready();
   loaded = false;
   await load;
   await converged();
   expect(await absent.metric('quorate_node_snapshots_installed_total')).toBeGreaterThan(0);
-  await until('the log is short', async () => (await leader.metric('quorate_node_log_bytes')) < 8e6);
+  await until('the log is short', async () => (await leader.metric('quorate_node_log_bytes')) < 3e6);
 });
 
 test('a node without a quorum drops its clients and serves nobody, and is still alive', async () => {

@@ -24,6 +24,7 @@ const FIELDS: Record<PeerMessage['type'], Record<string, fc.Arbitrary<unknown>>>
   confirmed: { id: n, index: n, lostSessionIds: fc.array(n) },
   snapshotRequest: { leastIndex: n, index: n, offset: n, damaged: yes },
   snapshotChunk: { index: n, offset: n, totalBytes: n, bytes: anyBytes(20) },
+  joined: { clusterId: fc.string() },
   keepAlive: {},
 };
 const anyMessage = fc.oneof(

@@ -33,6 +33,15 @@ test('a late copy of a reconnect does not take the session back', () => {
   expect(bench.session.generation).toBe(2);
 });
 
+test('a repeated open makes no second session, and a reconnect never shortens the timeout', () => {
+  const bench = new Bench();
+  bench.attach();
+  expect(bench.state.sessions.size).toBe(1);
+  bench.attach(bench.session.id, 0, 60_000);
+  bench.attach(bench.session.id, 1, 1000);
+  expect(bench.session).toMatchObject({ generation: 2, timeoutMs: 60_000 });
+});
+
 test("a create that loses the race with its session's expiry leaves no ephemeral", () => {
   const bench = new Bench();
   const create = bench.encode(bodyOf(zk.create('/late', null, CreateMode.ephemeral)));

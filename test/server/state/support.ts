@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { crc32 } from 'node:zlib';
 import { Writer } from '../../../protocol/writer.ts';
 import { OPEN_ACL } from '../../../protocol/zookeeper/acl.ts';
 import { type CreateMode, OpCode } from '../../../protocol/zookeeper/codes.ts';
@@ -27,8 +28,8 @@ export class Bench {
     this.attach();
   }
 
-  attach(sessionId = 0, generation = 0) {
-    const session = { sessionId, generation, password: 'secret', timeoutMs: 1000, identities: [] };
+  attach(sessionId = 0, generation = 0, timeoutMs = 1000) {
+    const session = { sessionId, generation, password: 'secret', timeoutMs, identities: [] };
     this.command({ type: CommandType.attach, ticket: 1, ...session });
   }
 
@@ -68,7 +69,13 @@ export function dump(tree: Tree) {
   for (const queue = [tree.get('/')!]; queue.length > 0;) {
     const znode = queue.pop()!;
     lines.push(
-      JSON.stringify({ ...znode, children: znode.childCount, imageNumber: 0, swept: tree.sweepable.has(znode) }),
+      JSON.stringify({
+        ...znode,
+        data: znode.data && crc32(znode.data),
+        children: znode.childCount,
+        imageNumber: 0,
+        swept: tree.sweepable.has(znode),
+      }),
     );
     queue.push(...(znode.children ?? []));
   }

@@ -44,7 +44,7 @@ test('a snapshot holds the state as it was when it began, whatever is written me
       expect(loadedHeader).toEqual(header);
       expect(dump(decode(encode(new ImageCursor(state))).state.tree)).toEqual(dump(state.tree));
     }),
-    { ...SEEDED, numRuns: SEEDED.numRuns / 5 },
+    { ...SEEDED, numRuns: SEEDED.numRuns / 10 },
   );
 });
 

@@ -1,0 +1,42 @@
+// Node's BlockList takes microseconds to build, which one multi could multiply into a stall on every node.
+import { isIP } from 'node:net';
+import type { Identity } from '../../protocol/zookeeper/acl.ts';
+
+/** A family marker, then one character for each bit that must match. */
+type Prefix = string;
+
+const prefixes = new WeakMap<Identity, Prefix | null>();
+
+/** `ADDRESS` or `ADDRESS/BITS`. */
+export function isSubnet(text: string): boolean {
+  return parsePrefix(text) !== null;
+}
+
+export function isInSubnet(caller: Identity, subnet: Identity): boolean {
+  const wanted = prefixOf(subnet);
+  return wanted !== null && (prefixOf(caller)?.startsWith(wanted) ?? false);
+}
+
+function prefixOf(identity: Identity): Prefix | null {
+  if (!prefixes.has(identity)) prefixes.set(identity, parsePrefix(identity.id));
+  return prefixes.get(identity) ?? null;
+}
+
+function parsePrefix(text: string): Prefix | null {
+  const [, address = '', length] = /^([\da-fA-F.:]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
+  const family = isIP(address);
+  if (family === 0) return null;
+  const bits = family === 4 ? toBits(address.split('.'), 10, 8) : toBits(groupsOf(address), 16, 16);
+  return Number(length ?? 0) > bits.length ? null : `${family}${bits.slice(0, Number(length ?? bits.length))}`;
+}
+
+function groupsOf(ipv6: string): string[] {
+  // A URL's host is canonical, with no IPv4 tail.
+  const halves = new URL(`http://[${ipv6}]`).hostname.slice(1, -1).split('::');
+  const [before = [], after = []] = halves.map((half) => half.split(':').filter(Boolean));
+  return [...before, ...Array<string>(8 - before.length - after.length).fill('0'), ...after];
+}
+
+function toBits(groups: readonly string[], radix: number, width: number): string {
+  return groups.map((group) => parseInt(group, radix).toString(2).padStart(width, '0')).join('');
+}
