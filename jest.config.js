@@ -5,8 +5,8 @@ const common = {
   modulePathIgnorePatterns: ['<rootDir>/dist/'],
 };
 
-// These suites need more than Node: Debian's ZooKeeper clients and Prometheus, or a cluster.
-const separateSuites = ['compat', 'e2e'];
+// These suites are slow, or need more than Node: Linux, Debian's ZooKeeper clients and Prometheus, or a cluster.
+const separateSuites = ['faults', 'compat', 'e2e'];
 
 export default {
   testTimeout: 60_000,

@@ -14,6 +14,7 @@ const host = '127.0.0.1';
 export class TestNode {
   program!: Program;
   flags: string[] = [];
+  env: Record<string, string> = {};
 
   constructor(
     readonly name: string,
@@ -44,7 +45,7 @@ export class TestNode {
   }
 
   start() {
-    this.program = quorate(this.args);
+    this.program = quorate(this.args, { env: this.env });
   }
 
   kill() {
@@ -72,13 +73,14 @@ export class TestEnsemble {
     readonly folder: string,
   ) {}
 
-  static async start(size = 3, flags: string[] = []) {
+  static async start(size = 3, flags: string[] = [], env: Record<string, string> = {}) {
     const folder = mkdtempSync(join(tmpdir(), 'quorate-test-'));
     const ensemble = new TestEnsemble([], folder);
     const { nodes } = ensemble;
     for (let index = 0; index < size; index++) nodes.push(await TestNode.reserve(`m${index}`, folder));
     for (const node of nodes) {
       node.flags = ['--bootstrap', nodes.map((peer) => `${peer.name}=${peer.peerAddress}`).join(','), ...flags];
+      node.env = env;
       node.start();
     }
     await ensemble.ready().catch(async (error) => {
