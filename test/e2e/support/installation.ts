@@ -1,0 +1,61 @@
+import { kindOf, Kinds } from '../../../operator/kubernetes/kinds.ts';
+import { Program, reservePort } from '../../support/process.ts';
+import { api, eventually, IMAGE, Namespace, run } from './cluster.ts';
+
+const CRD = kindOf('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
+const CRD_NAME = { name: 'coordinationensembles.quorate.dev' };
+export const OPERATOR_PODS = 'app.kubernetes.io/name=quorate-operator';
+
+/** The chart, in a namespace of its own, and a way to reach any pod's admin port from outside the cluster. */
+export class Installation {
+  readonly namespace = new Namespace('operator');
+  private proxy?: Program;
+  private started = false;
+  proxyAddress = '';
+
+  /** `settings` are as for `helm --set`. */
+  constructor(private readonly settings: string[] = []) {}
+
+  async prepare() {
+    if (await api.get(CRD, CRD_NAME)) throw new Error(`the cluster already has ${CRD_NAME.name}: use one without it`);
+    this.started = true;
+    const port = await reservePort();
+    this.proxyAddress = `127.0.0.1:${port}`;
+    this.proxy = new Program('kubectl', ['proxy', `--port=${port}`]);
+    await this.namespace.create();
+  }
+
+  helm(verb: string, ...settings: string[]) {
+    const [, repository, tag] = /^(.+):([^:/]+)$/.exec(IMAGE)!;
+    const values = [`image.repository=${repository}`, `image.tag=${tag}`, ...this.settings, ...settings];
+    const flags = ['--namespace', this.namespace.name, ...values.flatMap((value) => ['--set', value])];
+    return run('helm', [verb, 'quorate', 'charts/quorate', ...flags]);
+  }
+
+  ready() {
+    return this.namespace.readyPods(OPERATOR_PODS, 2);
+  }
+
+  async leader() {
+    return (await this.namespace.get(Kinds.lease, 'quorate-operator'))!.spec!.holderIdentity!.split('_')[0]!;
+  }
+
+  adminPath(namespace: Namespace, pod: string) {
+    return `/api/v1/namespaces/${namespace.name}/pods/${pod}:7401/proxy`;
+  }
+
+  adminUrl(namespace: Namespace, pod: string) {
+    return `http://${this.proxyAddress}${this.adminPath(namespace, pod)}`;
+  }
+
+  /** Also after a failure halfway. */
+  async remove(...others: Namespace[]) {
+    await this.proxy?.stop();
+    if (!this.started) return;
+    const clusterWide = 'mutatingwebhookconfigurations,clusterrolebindings,clusterroles';
+    await run('kubectl', ['delete', clusterWide, '--selector', `${OPERATOR_PODS},app.kubernetes.io/instance=quorate`]);
+    for (const namespace of [this.namespace, ...others]) await namespace.remove();
+    if (await api.get(CRD, CRD_NAME)) await api.delete(CRD, CRD_NAME);
+    await eventually('the CRD is gone', async () => !(await api.get(CRD, CRD_NAME)));
+  }
+}

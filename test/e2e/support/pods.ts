@@ -1,0 +1,52 @@
+import { readFileSync } from 'node:fs';
+import { Kinds } from '../../../operator/kubernetes/kinds.ts';
+import { eventually, IMAGE, type Namespace } from './cluster.ts';
+
+export function appSpec(source = "process.on('SIGTERM', () => process.exit(0)); setInterval(() => {}, 1e6);") {
+  return {
+    // No user of this id is in the image, as on OpenShift. The sidecar inherits it.
+    securityContext: { runAsNonRoot: true, runAsUser: 1_000_680_000, seccompProfile: { type: 'RuntimeDefault' } },
+    containers: [
+      {
+        name: 'app',
+        image: IMAGE,
+        command: ['node', '--input-type=module', '--eval', source],
+        securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+      },
+    ],
+  };
+}
+
+/** Tries until the API server can reach the webhook, as a Deployment would. */
+export async function addApp(namespace: Namespace, name: string, ensemble: string, spec: object = appSpec()) {
+  const labels = { app: name, 'quorate.dev/ensemble': ensemble };
+  return eventually(`${name} is admitted`, () => namespace.add(Kinds.pod, name, { spec }, labels));
+}
+
+export const witnessSpec = () => appSpec(readFileSync(new URL('witness.mjs', import.meta.url), 'utf8'));
+
+export function askWitness(namespace: Namespace, pod: string, query: '' | '?all' = '') {
+  return namespace.evaluate(pod, `console.log(await (await fetch('http://127.0.0.1:8080/${query}')).text())`);
+}
+
+/**
+ * Ends a container's process with no chance to clean up. Deleting a pod always sends SIGTERM first, and process 1 is
+ * immune to SIGKILL from inside, so this goes through Node's debugger.
+ */
+export async function crash(namespace: Namespace, pod: string, container: string) {
+  const statusOf = async () => (await namespace.get(Kinds.pod, pod))!.status!.containerStatuses![0]!;
+  const before = (await statusOf()).restartCount;
+  const source = `
+    process.kill(1, 'SIGUSR1');
+    let targets;
+    while (!(targets = await fetch('http://127.0.0.1:9229/json').then((answer) => answer.json(), () => null)));
+    const socket = new WebSocket(targets[0].webSocketDebuggerUrl);
+    const params = { expression: 'process.reallyExit(137)' };
+    socket.onopen = () => socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params }));`;
+  // The command dies with its container, so the restart below is the proof.
+  await namespace.evaluate(pod, source, container).catch(() => {});
+  await eventually(`${pod} has crashed and restarted`, async () => {
+    const { restartCount, lastState } = await statusOf();
+    return restartCount > before && lastState?.terminated?.exitCode === 137;
+  });
+}
