@@ -1,7 +1,13 @@
 import { z } from 'zod';
 import { GROUP, Kinds, VERSION } from '../kubernetes/kinds.ts';
 import { ENSEMBLE_NAME, ENSEMBLE_NAME_RULE } from './names.ts';
-import { rules, Spec, Status } from './schema.ts';
+import { notSmaller, rules, Spec, Status } from './schema.ts';
+
+const SIZE = 'self.spec.storage.size';
+/** A larger size that the storage class refused can be taken back. */
+const NO_SHRINKING =
+  `${notSmaller(SIZE, 'oldSelf.spec.storage.size')} || (has(oldSelf.status) && has(oldSelf.status.largestVolumeBytes) && ` +
+  `quantity(${SIZE}).sub(oldSelf.status.largestVolumeBytes).compareTo(quantity('0')) >= 0)`;
 
 const condition = (type: string, field: string): string => `.status.conditions[?(@.type=="${type}")].${field}`;
 
@@ -65,6 +71,7 @@ function structuralSchema(): object {
           "!self.metadata.name.endsWith('-peers')",
           "choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service",
         ],
+        [NO_SHRINKING, 'a volume cannot shrink: keep spec.storage.size or raise it'],
       ),
     );
   return z.toJSONSchema(resource, {

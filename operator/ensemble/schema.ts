@@ -12,7 +12,7 @@ export function rules(...pairs: [rule: string, message: string][]): Record<strin
 
 const BYTES = '^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$';
 const DURATION = '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$';
-const notSmaller = (left: string, right: string): string =>
+export const notSmaller = (left: string, right: string): string =>
   `!isQuantity(${left}) || !isQuantity(${right}) || quantity(${left}).compareTo(quantity(${right})) >= 0`;
 
 function bytes(...more: [rule: string, message: string][]): z.ZodString {
@@ -52,10 +52,7 @@ const NodeResources = Resources.meta(
 
 const Storage = z
   .object({
-    size: bytes(
-      [notSmaller('self', "'256Mi'"), 'a node needs a volume of at least 256Mi'],
-      [notSmaller('self', 'oldSelf'), 'a volume cannot shrink: keep the size or raise it'],
-    )
+    size: bytes([notSmaller('self', "'256Mi'"), 'a node needs a volume of at least 256Mi'])
       .default('1Gi')
       .describe("The size of each node's volume. It can grow if the storage class allows that."),
     storageClassName: z.string().max(253).optional().describe("Defaults to the cluster's default class."),
@@ -159,6 +156,7 @@ export const Status = z
     members: z
       .array(z.object({ name: z.string(), voter: z.boolean(), caughtUp: z.boolean() }))
       .describe('The membership, as the leader sees it.'),
+    largestVolumeBytes: z.int().describe('The size that the largest volume has been granted.'),
     upgradingTo: z.string().describe("The operator's image, while it is this ensemble's turn to move to it."),
   })
   .partial();

@@ -28,11 +28,8 @@ export function nodePod(ensemble: Ensemble, defaults: PodDefaults): V1PodTemplat
       ...(placement as Partial<V1PodSpec>),
       automountServiceAccountToken: false,
       enableServiceLinks: false,
-      securityContext: {
-        fsGroup: defaults.fsGroup ?? undefined,
-        fsGroupChangePolicy: 'OnRootMismatch',
-        ...securityContext,
-      },
+      // The kubelet makes each file writable by this group at every start, so the user id may change.
+      securityContext: { fsGroup: defaults.fsGroup ?? undefined, ...securityContext },
       containers: [nodeContainer(ensemble, defaults)],
       volumes: [{ name: 'tls', secret: { secretName: nodeSecret(name) } }],
     },

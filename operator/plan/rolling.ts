@@ -51,3 +51,9 @@ export function roll(want: Wanted, seen: Observed, leader: NodeStatus): Step | n
   if (problem !== null) return wait('Rolling', `restarting ${next.name} would leave no quorum: ${problem}`);
   return next.name === leader.name ? { kind: 'handOver', leader: leader.name, activity: 'Rolling' } : restart(next);
 }
+
+/** Whether every pod has the current template and serves. */
+export function isRolledOut(seen: Observed): boolean {
+  const isDone = (pod: PodState | undefined): boolean => pod !== undefined && pod.ready && !pod.outdated;
+  return seen.revisionKnown && seatsOf(seen).every((name) => isDone(podOf(seen, name)));
+}

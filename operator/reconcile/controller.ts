@@ -2,7 +2,7 @@ import type { Log } from '../../runtime/environment.ts';
 import { messageOf } from '../../runtime/errors.ts';
 import { systemClock } from '../../runtime/system.ts';
 import type { Named } from '../ensemble/names.ts';
-import { type Ensemble, Spec } from '../ensemble/schema.ts';
+import type { Ensemble } from '../ensemble/schema.ts';
 import { type Api, isConflict } from '../kubernetes/api.ts';
 import { Cache } from '../kubernetes/cache.ts';
 import { Kinds } from '../kubernetes/kinds.ts';
@@ -68,7 +68,7 @@ export class Controller {
     }
     const stopTimer = metrics.duration.startTimer();
     try {
-      return await reconciler.reconcile({ ...ensemble, spec: Spec.parse(ensemble.spec) });
+      return await reconciler.reconcile(ensemble);
     } catch (error) {
       if (isConflict(error)) return RETRY_MS;
       metrics.errors.inc();

@@ -5,7 +5,7 @@ import type { Log } from '../../runtime/environment.ts';
 import { messageOf } from '../../runtime/errors.ts';
 import { keyOf, selectorText } from '../ensemble/names.ts';
 import { bytesOf } from '../ensemble/quantity.ts';
-import type { Ensemble, Status } from '../ensemble/schema.ts';
+import { type Ensemble, Spec } from '../ensemble/schema.ts';
 import { type Api, isConflict } from '../kubernetes/api.ts';
 import type { Cache } from '../kubernetes/cache.ts';
 import { Kinds } from '../kubernetes/kinds.ts';
@@ -16,7 +16,8 @@ import { statefulSet } from '../manifests/statefulset.ts';
 import type { OperatorMetrics } from '../metrics.ts';
 import { nextStep } from '../plan/next-step.ts';
 import { podOf } from '../plan/quorum.ts';
-import type { Action, Observed, Step } from '../plan/state.ts';
+import { isRolledOut } from '../plan/rolling.ts';
+import { type Action, type Observed, type Step, wait } from '../plan/state.ts';
 import type { PodDefaults } from '../settings.ts';
 import { act } from './act.ts';
 import { type Certificates, ensureCertificates } from './certificates.ts';
@@ -67,17 +68,13 @@ export class Reconciler {
     this.answers = new Map();
     let step: Step;
     try {
-      step = await this.advance(ensemble);
+      step = await this.advance({ ...ensemble, spec: Spec.parse(ensemble.spec) });
     } catch (error) {
-      // Someone else wrote first, or leadership moved: the next pass sees it.
-      if (isConflict(error) || error instanceof ControlError) {
-        this.world.log.info('will look again', { ensemble: this.key, reason: messageOf(error) });
-        return BUSY_POLL_MS;
-      }
+      // Someone else wrote first: the next pass sees it.
+      if (isConflict(error)) return BUSY_POLL_MS;
       await this.report(ensemble, { status: 'False', reason: 'Blocked', message: messageOf(error) });
       throw error;
     }
-    if (step.kind === 'settled') this.upgradingTo = undefined;
     await this.report(ensemble, progressOf(step));
     // A pod that starts to run is an event.
     return step.kind === 'settled' || this.answers.size === 0 ? SETTLED_POLL_MS : BUSY_POLL_MS;
@@ -104,7 +101,12 @@ export class Reconciler {
     }
 
     const scale = (size: number): Promise<unknown> => this.applyStatefulSet(ensemble, size, objects.statefulSet);
-    await act(step, ensemble, seen, { api, cache, nodes, scale });
+    try {
+      await act(step, ensemble, seen, { api, cache, nodes, scale });
+    } catch (error) {
+      if (!(error instanceof ControlError)) throw error;
+      return wait(step.kind === 'handOver' ? step.activity : 'Resizing', `the leader did not agree: ${error.message}`);
+    }
     metrics.steps.inc({ step: step.kind });
     await recordEvent(api, log, ensemble, 'Normal', progressOf(step));
     return step;
@@ -175,8 +177,10 @@ export class Reconciler {
 
   private async report(ensemble: Ensemble, progress: Verdict): Promise<void> {
     const { api, cache, defaults, log, metrics, turn } = this.world;
-    const status: Status = statusOf(ensemble, this.observe(ensemble, this.cachedObjects()), progress, Date.now());
-    if (this.upgradingTo === defaults.image && ensemble.spec.image === undefined) status.upgradingTo = defaults.image;
+    const seen = this.observe(ensemble, this.cachedObjects());
+    const status = statusOf(ensemble, seen, progress, Date.now());
+    const keepsTurn = this.upgradingTo === defaults.image && ensemble.spec.image === undefined && !isRolledOut(seen);
+    if (keepsTurn) status.upgradingTo = defaults.image;
     else turn.release(this.key);
     metrics.describe(ensemble, status, this.certificates?.expiresAt ?? null);
     if (isDeepStrictEqual(status, ensemble.status) || !this.world.isLeading()) return;

@@ -22,6 +22,9 @@ export function statusOf(ensemble: Ensemble, seen: Observed, progress: Verdict, 
     replicas: seen.pods.length,
     readyReplicas: nodesOf(seen).filter((node) => node.ready).length,
     selector: selectorText(name),
+    ...(seen.volumes.length > 0 && {
+      largestVolumeBytes: Math.floor(Math.max(...seen.volumes.map(({ bytes }) => bytes))),
+    }),
     ...(seen.clusterId !== null && { clusterId: seen.clusterId }),
     ...(leader && {
       leader: leader.name,

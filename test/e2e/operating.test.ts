@@ -197,6 +197,17 @@ test('a node that loses its volume is replaced, and every volume grows', async (
   await expectWitnessUnharmed('?all');
 });
 
+test('a size that no volume was granted can be taken back', async () => {
+  await shop.add(kindOf('v1', 'LimitRange'), 'small', {
+    spec: { limits: [{ type: 'PersistentVolumeClaim', max: { storage: '2Gi' } }] },
+  });
+  await change({ storage: { size: '100Gi' } });
+  await shop.progress(/^Blocked: .*maximum storage usage/);
+  await expect(change({ storage: { size: '1Gi' } })).rejects.toThrow('a volume cannot shrink');
+  await change({ storage: { size: '2Gi' } });
+  await shop.settled();
+});
+
 test('an operator that is confined has left the other namespace alone', async () => {
   expect((await outside.get(Kinds.ensemble, 'unwatched'))!.status).toBeUndefined();
   const pod = await outside.add(Kinds.pod, 'app', { spec: appSpec() }, { 'quorate.dev/ensemble': 'unwatched' });

@@ -110,8 +110,6 @@ spec:
                           message: write a size with its unit, such as 512Mi or 1Gi
                         - rule: "!isQuantity(self) || !isQuantity('256Mi') || quantity(self).compareTo(quantity('256Mi')) >= 0"
                           message: a node needs a volume of at least 256Mi
-                        - rule: '!isQuantity(self) || !isQuantity(oldSelf) || quantity(self).compareTo(quantity(oldSelf)) >= 0'
-                          message: 'a volume cannot shrink: keep the size or raise it'
                     storageClassName:
                       description: Defaults to the cluster's default class.
                       type: string
@@ -322,6 +320,11 @@ spec:
                       - voter
                       - caughtUp
                   description: The membership, as the leader sees it.
+                largestVolumeBytes:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                  description: The size that the largest volume has been granted.
                 upgradingTo:
                   type: string
                   description: The operator's image, while it is this ensemble's turn to move to it.
@@ -331,3 +334,5 @@ spec:
               message: an ensemble's name has up to 50 lower-case letters, digits and inner hyphens, and starts with a letter
             - rule: "!self.metadata.name.endsWith('-peers')"
               message: choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service
+            - rule: "!isQuantity(self.spec.storage.size) || !isQuantity(oldSelf.spec.storage.size) || quantity(self.spec.storage.size).compareTo(quantity(oldSelf.spec.storage.size)) >= 0 || (has(oldSelf.status) && has(oldSelf.status.largestVolumeBytes) && quantity(self.spec.storage.size).sub(oldSelf.status.largestVolumeBytes).compareTo(quantity('0')) >= 0)"
+              message: 'a volume cannot shrink: keep spec.storage.size or raise it'

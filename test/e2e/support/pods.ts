@@ -41,12 +41,14 @@ export async function crash(namespace: Namespace, pod: string, container: string
     let targets;
     while (!(targets = await fetch('http://127.0.0.1:9229/json').then((answer) => answer.json(), () => null)));
     const socket = new WebSocket(targets[0].webSocketDebuggerUrl);
-    const params = { expression: 'process.reallyExit(137)' };
-    socket.onopen = () => socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params }));`;
+    const params = { expression: 'setImmediate(() => process.reallyExit(99))' };
+    socket.onopen = () => socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params }));
+    // Node would wait for its debugger to leave before it exits.
+    socket.onmessage = () => process.exit(0);`;
   // The command dies with its container, so the restart below is the proof.
   await namespace.evaluate(pod, source, container).catch(() => {});
   await eventually(`${pod} has crashed and restarted`, async () => {
     const { restartCount, lastState } = await statusOf();
-    return restartCount > before && lastState?.terminated?.exitCode === 137;
+    return restartCount > before && lastState?.terminated?.exitCode === 99;
   });
 }
