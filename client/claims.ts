@@ -156,6 +156,13 @@ export class Claims {
     return { id: claim.spec.id, done: run(), close, end };
   }
 
+  /** Makes a claim that lasts until the caller ends it. No time is promised on it unless the app asks for a lease. */
+  stand(kind: Kind, name: string, options: ClaimOptions): Claim {
+    const { claim, attendance } = this.open(kind, name, options);
+    attendance.streams++;
+    return claim;
+  }
+
   /** The lease of this process's leading candidate. Asking is no renewal. */
   async leading(name: string): Promise<Grant> {
     const [claim] = this.holding(({ spec }) => spec.kind === 'elections' && spec.name === name);

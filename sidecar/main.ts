@@ -13,8 +13,9 @@ import { createRegistry } from '../telemetry/metrics.ts';
 import { createApiServer } from './api.ts';
 import { EventStreams } from './event-streams.ts';
 import { SidecarMetrics } from './metrics.ts';
+import { type StandingOptions, StandingClaims } from './standing-claims.ts';
 
-export interface SidecarOptions {
+export interface SidecarOptions extends StandingOptions {
   readonly name: string;
   readonly ensemble: EnsembleAddress;
   readonly listen: Address;
@@ -32,7 +33,8 @@ export async function startSidecar(options: SidecarOptions): Promise<void> {
   const metrics = new SidecarMetrics(registry);
   const coordinator = new Coordinator(environment, options.name, options.ensemble, metrics);
   const streams = new EventStreams();
-  metrics.expose(coordinator, streams);
+  const standing = new StandingClaims(coordinator.claims, options, log);
+  metrics.expose(coordinator, streams, standing);
 
   let stopping = false;
   const whyNotReady = (): string | null => {
@@ -46,9 +48,11 @@ export async function startSidecar(options: SidecarOptions): Promise<void> {
   // In this order, so that an answer from /healthz means that the API is listening.
   const adminAddress = await listen(createAdminServer(registry, whyNotReady), options.adminListen);
   log.info('listening', { name: options.name, api: formatAddress(address), admin: formatAddress(adminAddress) });
+  standing.start();
 
   void stopped.then(async () => {
     stopping = true;
+    standing.stop();
     // The API stays up meanwhile: an app that releases its claim cuts the wait short.
     log.info('stopping once the leases that were promised have run out');
     await coordinator.close();

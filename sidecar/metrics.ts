@@ -5,6 +5,7 @@ import type { EndReason } from '../protocol/claims-problems.ts';
 import { type Kind, KINDS } from '../protocol/claims.ts';
 import { exposeCounter, exposeGauge } from '../telemetry/metrics.ts';
 import type { EventStreams } from './event-streams.ts';
+import type { StandingClaims } from './standing-claims.ts';
 
 /** No label holds a claim's name: there may be any number of those. */
 export class SidecarMetrics implements ClaimObserver {
@@ -47,12 +48,13 @@ export class SidecarMetrics implements ClaimObserver {
     this.endings.inc({ kind, reason });
   }
 
-  expose({ sessions, claims, views }: Coordinator, streams: EventStreams): void {
+  expose({ sessions, claims, views }: Coordinator, streams: EventStreams, standing: StandingClaims): void {
     const gauge = (name: string, help: string, read: () => number): void =>
       exposeGauge(this.registry, `quorate_sidecar_${name}`, help, read);
     const counter = (name: string, help: string, read: () => number): void =>
       exposeCounter(this.registry, `quorate_sidecar_${name}_total`, help, read);
     gauge('connected', 'Whether the main session is connected', () => Number(sessions.main.connected));
+    gauge('app_healthy', 'Whether the app passes its probe; 1 if there is none', () => Number(standing.appHealthy));
     gauge('sessions', 'Sessions with the ensemble', () => sessions.size);
     gauge('streams', 'Open event streams', () => streams.open);
     gauge('watched_views', 'Distinct things that streams follow', () => views.followed);

@@ -12,8 +12,8 @@ export function useSidecars(nodes = 1) {
     ensemble: undefined as unknown as TestEnsemble,
     a: undefined as unknown as TestSidecar,
     b: undefined as unknown as TestSidecar,
-    async add(name: string, address?: string) {
-      const sidecar = await TestSidecar.start(name, address ?? world.ensemble.connectString);
+    async add(name: string, address?: string, flags?: string[]) {
+      const sidecar = await TestSidecar.start(name, address ?? world.ensemble.connectString, flags);
       sidecars.push(sidecar);
       return sidecar;
     },
