@@ -13,6 +13,8 @@ export interface HandshakeOutcome {
   readonly isOpen: boolean;
   /** The session is gone for good, or was never this client's. */
   sessionIsGone(reply: ConnectReply): void;
+  /** With no reply, so that the client tries again. */
+  close(): void;
   refuse(reason: string): void;
 }
 
@@ -36,9 +38,15 @@ export class Handshake {
   }
 
   begin(): void {
-    // This node may lag, and must not call a session gone, or a client too far ahead, for that reason alone.
-    if (this.isResuming || this.isAhead()) this.front.confirmations.confirm(NO_SESSION, () => this.propose());
-    else this.propose();
+    if (!this.isResuming && !this.isAhead()) return this.propose();
+    // This node may lag, and must not call a session gone, or a client too far ahead, for that reason alone. Renewing
+    // the session on the way keeps it from expiring the moment that it is resumed.
+    const sessionId = this.ownSession()?.id ?? NO_SESSION;
+    this.front.confirmations.confirm(sessionId, (isAlive) => {
+      const isCondemned = !isAlive && this.ownSession() !== undefined;
+      if (isCondemned) this.outcome.close();
+      else this.propose();
+    });
   }
 
   replyFor(session: Session): ConnectReply {
@@ -59,8 +67,8 @@ export class Handshake {
     const { front, request, outcome, ticket, identities } = this;
     if (!outcome.isOpen) return;
     if (this.isAhead()) return outcome.refuse('it has seen a later zxid than this ensemble has: is it the right one?');
-    const session = front.applier.state.sessions.get(Number(request.sessionId));
-    if (this.isResuming && !(session && isPasswordOf(session, request.password))) {
+    const session = this.ownSession();
+    if (this.isResuming && !session) {
       return outcome.sessionIsGone({ ...request, timeoutMs: 0, sessionId: 0n, password: Buffer.alloc(PASSWORD_BYTES) });
     }
     if (front.applier.state.embargoMs > 0) return outcome.refuse('leases from before the restore may not have run out');
@@ -74,6 +82,11 @@ export class Handshake {
       identities,
     };
     this.resend();
+  }
+
+  private ownSession(): Session | undefined {
+    const session = this.front.applier.state.sessions.get(Number(this.request.sessionId));
+    return session && isPasswordOf(session, this.request.password) ? session : undefined;
   }
 
   private isAhead(): boolean {
