@@ -9,22 +9,30 @@ interface CallOptions {
   signal?: AbortSignal;
 }
 
+export function readEvents(
+  response: IncomingMessage,
+  emit: (event: string, data: ReturnType<typeof JSON.parse>) => void,
+) {
+  let unread = '';
+  response.on('error', () => null);
+  response.setEncoding('utf8').on('data', (chunk) => {
+    const blocks = (unread + chunk).split('\n\n');
+    unread = blocks.pop()!;
+    for (const block of blocks) {
+      const [, event, data] = /^event: (.*)\ndata: (.*)$/s.exec(block) ?? [];
+      if (event) emit(event, JSON.parse(data!));
+    }
+  });
+}
+
 /** The events of one server-sent stream, each with the time of its arrival. */
 export class TestStream {
   readonly events: { event: string; data: ReturnType<typeof JSON.parse>; at: number }[] = [];
   ended = false;
 
   constructor(readonly response: IncomingMessage) {
-    let unread = '';
-    response.setEncoding('utf8').on('data', (chunk) => {
-      const blocks = (unread + chunk).split('\n\n');
-      unread = blocks.pop()!;
-      for (const block of blocks) {
-        const [, event, data] = /^event: (.*)\ndata: (.*)$/s.exec(block) ?? [];
-        if (event) this.events.push({ event, data: JSON.parse(data!), at: performance.now() });
-      }
-    });
-    response.on('error', () => null).on('close', () => (this.ended = true));
+    readEvents(response, (event, data) => this.events.push({ event, data, at: performance.now() }));
+    response.on('close', () => (this.ended = true));
   }
 
   get latest() {
