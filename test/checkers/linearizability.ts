@@ -8,8 +8,6 @@ import { type Connection, type History, REGISTERS, type Request } from './histor
 import { type Folder, step, write } from './registers.ts';
 import { groupBy } from './sorted.ts';
 
-const MAX_WORLDS = 200_000;
-
 /** The writes on one folder that a connection left unanswered. Any first few may have been applied, in order. */
 interface Tail {
   readonly writes: readonly { readonly request: Request; readonly afterZxid: number }[];
@@ -26,17 +24,21 @@ interface World {
   readonly zxid: number;
 }
 
-export function* checkRegisters(history: History, knownBefore: (time: number) => number): Generator<string> {
+export function* checkRegisters(
+  history: History,
+  knownBefore: (time: number) => number,
+  maxWorlds: number,
+): Generator<string> {
   const answered = answeredCalls(history);
   const taken = new Set(answered.filter(({ request }) => isWrite(request)).map(({ reply }) => reply.zxid));
   const tails = groupBy(tailsOf(history, knownBefore), ({ writes }) => folderOf(writes[0]!.request));
   for (const [folder, calls] of groupBy(answered, ({ request }) => folderOf(request))) {
-    const failure = folder === null ? null : search(calls, tails.get(folder) ?? [], taken);
+    const failure = folder === null ? null : search(calls, tails.get(folder) ?? [], taken, maxWorlds);
     if (failure) yield `${folder}: ${failure}`;
   }
 }
 
-function search(calls: Answered[], tails: Tail[], taken: ReadonlySet<number>): string | null {
+function search(calls: Answered[], tails: Tail[], taken: ReadonlySet<number>, maxWorlds: number): string | null {
   const startOf = (tail: Tail): number => tail.writes[0]!.afterZxid;
   const upcoming = tails.sort((a, b) => startOf(b) - startOf(a));
   let open: Tail[] = [];
@@ -48,8 +50,9 @@ function search(calls: Answered[], tails: Tail[], taken: ReadonlySet<number>): s
       open.push(upcoming.pop()!);
       worlds = worlds.map((world) => ({ ...world, applied: [...world.applied, 0] }));
     }
-    const before = open.length === 0 && worlds.length === 1 ? worlds : branch(worlds, open, zxidBefore(call), taken);
-    if (!before) return `gave up: over ${MAX_WORLDS} orders remain before ${describe(call)}`;
+    const before =
+      open.length === 0 && worlds.length === 1 ? worlds : branch(worlds, open, zxidBefore(call), taken, maxWorlds);
+    if (!before) return `gave up: over ${maxWorlds} orders remain before ${describe(call)}`;
     const staysOpen = open.map(({ lastZxid }) => lastZxid > zxid);
     open = open.filter((_, index) => staysOpen[index]);
     worlds = before.flatMap((world) => {
@@ -64,7 +67,13 @@ function search(calls: Answered[], tails: Tail[], taken: ReadonlySet<number>): s
 }
 
 /** Every distinct world that unanswered writes can lead to by `upToZxid`. Null if there are too many. */
-function branch(worlds: World[], open: Tail[], upToZxid: number, taken: ReadonlySet<number>): World[] | null {
+function branch(
+  worlds: World[],
+  open: Tail[],
+  upToZxid: number,
+  taken: ReadonlySet<number>,
+  maxWorlds: number,
+): World[] | null {
   const found = new Map<string, World>();
   const queue = [...worlds];
   for (const world of queue) {
@@ -72,7 +81,7 @@ function branch(worlds: World[], open: Tail[], upToZxid: number, taken: Readonly
     const key = JSON.stringify([world.applied, registers.sort(([a], [b]) => (a < b ? -1 : 1))]);
     // Of two equal worlds, the one that has used fewer zxids can do all that the other can.
     if ((found.get(key)?.zxid ?? Infinity) <= world.zxid) continue;
-    if (found.set(key, world).size > MAX_WORLDS) return null;
+    if (found.set(key, world).size > maxWorlds) return null;
     for (const [index, { writes, lastZxid }] of open.entries()) {
       const count = world.applied[index]!;
       const next = writes[count];

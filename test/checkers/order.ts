@@ -4,9 +4,9 @@ import { checkRegisters } from './linearizability.ts';
 
 /**
  * Writes are linearizable, and so are reads after a sync. A session's requests take effect in the order sent, and its
- * view never goes back.
+ * view never goes back. It gives up if more than `maxWorlds` orders of unanswered writes are possible at once.
  */
-export function* checkOrder(history: History): Generator<string> {
+export function* checkOrder(history: History, maxWorlds = 200_000): Generator<string> {
   const knownBefore = zxidKnownBefore(history);
   const views = new Map<number, number>();
   const writes = new Map<number, Call>();
@@ -31,5 +31,5 @@ export function* checkOrder(history: History): Generator<string> {
       writes.set(reply.zxid, call);
     }
   }
-  yield* checkRegisters(history, knownBefore);
+  yield* checkRegisters(history, knownBefore, maxWorlds);
 }

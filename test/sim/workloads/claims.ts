@@ -1,6 +1,7 @@
 // An app that contends for locks, elections and groups, through a `Coordinator` or anything of the same shape.
 import type { Claims } from '../../../client/claims.ts';
 import type { Config } from '../../../client/config.ts';
+import { asProblem } from '../../../client/errors.ts';
 import type { ClaimOptions } from '../../../protocol/claims-options.ts';
 import { Problem } from '../../../protocol/claims-problems.ts';
 import type { Grant } from '../../../protocol/claims.ts';
@@ -40,8 +41,9 @@ export interface AppOptions {
 
 /** For `catch`: a refusal is part of the game, but an internal failure is a bug. */
 export function expectProblem(error: unknown): Problem {
-  if (error instanceof Problem && error.code !== 'internal') return error;
-  throw error;
+  const problem = asProblem(error);
+  if (problem.code === 'internal') throw error;
+  return problem;
 }
 
 /** Makes one claim after another, by renewal or by stream, and ends each by letting go or by falling silent. */
@@ -65,8 +67,8 @@ export class ClaimWorkload {
       const isLast = signal.aborted;
       const claim = this.begin();
       const holdMs = isLast ? 0 : this.dice.pick([0, 20, 100, 400, 1.5 * claim.ttlMs]);
-      const held = await (this.dice.chance(0.5) ? this.byRenewal(claim, holdMs, isLast) : this.byStream(claim, holdMs));
-      wasGranted = held && isLast;
+      const attempt = this.dice.chance(0.5) ? this.byRenewal(claim, holdMs, isLast) : this.byStream(claim, holdMs);
+      wasGranted = (await attempt.catch(expectProblem)) === true && isLast;
       this.vanished();
       await sleep(this.environment.clock, this.dice.between(0, 200));
     }

@@ -76,6 +76,7 @@ export class ZnodeWorkload {
 
   /** Reads everything back, and resolves once no ephemeral is left. Call it after every client's `run` has resolved. */
   async audit(): Promise<void> {
+    await this.insist(() => [{ op: 'close' }]);
     const registers = this.folders.flatMap((folder) => KEYS.map((key) => `${folder}/${key}`));
     await this.insist(() => [
       { op: 'sync' },

@@ -1,0 +1,6 @@
+import { NETWORK_FAULTS } from './network-faults.ts';
+import { NODE_FAULTS } from './node-faults.ts';
+import { POD_FAULTS } from './pod-faults.ts';
+
+export const FAULTS = { ...NETWORK_FAULTS, ...NODE_FAULTS, ...POD_FAULTS };
+export type FaultName = keyof typeof FAULTS;

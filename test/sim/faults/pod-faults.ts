@@ -1,0 +1,43 @@
+import type { Pod } from '../pod.ts';
+import { type Fault, isolate, NOTHING_TO_HEAL, type Stage } from './stage.ts';
+
+/** Prefers a pod that holds a lease, since that is where the harm can be done. */
+function onPod(strike: (stage: Stage, pod: Pod) => () => void): Fault {
+  return (stage) => {
+    const running = stage.pods.filter(({ process }) => process);
+    const holding = running.filter(({ isHolding }) => isHolding);
+    return running.length === 0 ? null : strike(stage, stage.world.dice.pick(holding.length > 0 ? holding : running));
+  };
+}
+
+export const POD_FAULTS = {
+  'pod killed': onPod(({ world }, pod) => {
+    pod.stop(world.dice.pick(['process', 'power'] as const));
+    return () => pod.start();
+  }),
+
+  'sidecar shut down': onPod((_, pod) => {
+    pod.shutDown();
+    return NOTHING_TO_HEAL;
+  }),
+
+  'pod paused': onPod((_, { process }) => process!.pause()),
+
+  'pod cut off': onPod(({ network }, { machine }) => isolate(network, [machine], network.all)),
+
+  /** Answers come late, and go on coming for a while after the pod's requests have stopped getting through. */
+  'pod fades away': onPod(({ network, world }, { machine }) => {
+    const { scheduler, dice } = world;
+    const lagMs = dice.between(150, 400);
+    machine.lagMs += lagMs;
+    const cutAfterMs = dice.between(0, 400);
+    scheduler.after(cutAfterMs, () => {
+      const heal = network.cut([machine], network.all);
+      scheduler.after(1600, () => {
+        machine.lagMs = Math.max(0, machine.lagMs - lagMs);
+        heal();
+      });
+    });
+    return NOTHING_TO_HEAL;
+  }),
+} satisfies Record<string, Fault>;

@@ -1,0 +1,160 @@
+import type { PeerMessage } from '../../server/peers/messages.ts';
+import { type Configuration, decodeConfiguration } from '../../server/raft/configuration.ts';
+import { type Entry, EntryKind } from '../../server/raft/entry.ts';
+import type { RaftLog } from '../../server/raft/log.ts';
+import type { Replica } from '../../server/replica.ts';
+import type { Znode } from '../../server/tree/znode.ts';
+import type { Member } from './member.ts';
+import type { World } from './world/world.ts';
+
+/** Looks inside each node after each of its events, to catch a fault long before a client could see it. */
+export class Invariants {
+  /** The latest that has been committed. */
+  configuration: Configuration | null = null;
+  /** `committed[n]` is entry n + 1, and the term in which it was committed. */
+  private readonly committed: { readonly entry: Entry; readonly term: number }[] = [];
+  private readonly leaders = new Map<string, string>();
+  private readonly votes = new Map<string, string>();
+  /** For each member id, the last committed entry that it has told a leader is on its disk. */
+  private readonly vouched = new Map<string, number>();
+  private readonly digests = new Map<number, number>();
+  private readonly zxids = new Map<number, number>();
+
+  constructor(
+    private readonly world: World,
+    private readonly members: readonly Member[],
+    private readonly lostIds: ReadonlySet<string | null>,
+  ) {}
+
+  watch(member: Member, replica: Replica): () => void {
+    const { raft, peers, applier } = replica;
+    const { log } = raft;
+    const send = peers.send.bind(peers);
+    peers.send = (to, message) => {
+      this.sent(member, replica, to, message);
+      send(to, message);
+    };
+    let { voters, lastIndex, lastTerm } = log;
+    const vouched = this.vouched.get(raft.id) ?? 0;
+    if (lastIndex < vouched) {
+      const detail = `${member.name} starts with ${lastIndex} entries, under an id that vouched for ${vouched}`;
+      this.world.violate('No restart forgets', detail);
+    }
+    let commitIndex = 0;
+    let appliedIndex = -1;
+    let ledTerm = 0;
+
+    return () => {
+      if (member.replica !== replica) return;
+      member.configuration = log.configuration;
+      if (raft.leadership && raft.term !== ledTerm) this.elected(member, replica);
+      if (raft.leadership) ledTerm = raft.term;
+      if (log.commitIndex !== commitIndex) this.advanced(member, log, ledTerm, commitIndex, voters);
+      if (applier.index !== appliedIndex && !applier.machine.isMidEntry) this.applied(member, replica);
+      if (lastIndex > log.base.index && !log.has(lastIndex, lastTerm))
+        this.world.count('path: log entries overwritten');
+      ({ voters, lastIndex, lastTerm, commitIndex } = log);
+      appliedIndex = applier.index;
+    };
+  }
+
+  /** Compares whole states, which must be at one index, without trusting their digests. */
+  compare(replicas: readonly Replica[]): void {
+    const flatten = ({ path, data, lifetime, czxid, mzxid, pzxid, ctime, mtime, version, children }: Znode): string =>
+      JSON.stringify([path, data, lifetime, czxid, mzxid, pzxid, ctime, mtime, version]) +
+      [...(children ?? [])].map(flatten).sort().join();
+    const states = replicas.map(({ applier: { state } }) => {
+      const sessions = [...state.sessions.values()].map((it) => [it.id, it.timeoutMs, it.generation, it.nextOrder]);
+      return flatten(state.tree.get('/')!) + sessions.sort().join();
+    });
+    if (new Set(states).size > 1) this.world.violate('Equal trees', 'the nodes end with different trees or sessions');
+  }
+
+  private sent({ name }: Member, { raft }: Replica, to: string, message: PeerMessage): void {
+    const vouched = this.vouched.get(raft.id) ?? 0;
+    if (message.type === 'appended') {
+      const index = Math.min(message.durableIndex, this.committed.length);
+      const isCurrent = message.term >= (this.committed[index - 1]?.term ?? 0);
+      if (index > vouched && isCurrent) this.vouched.set(raft.id, index);
+    }
+    const isVote = message.type === 'voteRequest' || (message.type === 'vote' && message.granted);
+    if (!isVote || message.preVote) return;
+    const choice = message.type === 'vote' ? to : raft.id;
+    if (!agrees(this.votes, `${raft.id} ${message.term}`, choice)) {
+      this.world.violate('One vote per term', `${name} backs two candidates in term ${message.term}`);
+    }
+    if (raft.log.lastIndex < vouched) {
+      const detail = `${name} votes with ${raft.log.lastIndex} entries, under an id that vouched for ${vouched}`;
+      this.world.violate('No voter forgets', detail);
+    }
+  }
+
+  private elected({ name }: Member, { raft }: Replica): void {
+    const { term, log, id } = raft;
+    this.world.count('path: leader elected');
+    // A founder that loses its disk before any other node has an entry founds anew, and counts terms anew.
+    if (!agrees(this.leaders, `${log.configuration?.clusterId} ${term}`, id))
+      this.world.violate('One leader per term', `${name} also leads term ${term}`);
+    const index = this.committed.findLastIndex((commit) => commit.term < term) + 1;
+    if (index > log.base.index && !log.has(index, this.committed[index - 1]!.entry.term)) {
+      this.world.violate('Leaders are complete', `${name} leads term ${term} without committed entry ${index}`);
+    }
+  }
+
+  /** The first to commit an entry is a leader, though `term` may have ended within the same event. */
+  private advanced(
+    { name }: Member,
+    log: RaftLog,
+    term: number,
+    before: number,
+    earlierVoters: readonly string[],
+  ): void {
+    const { committed, world } = this;
+    if (log.commitIndex < before) world.violate('Commits are final', `${name} took back entry ${before}`);
+    if (log.commitIndex > committed.length && log.termAt(log.commitIndex) !== term) {
+      world.violate('Commit by own term', `${name} committed ${log.commitIndex}, which is not of its term ${term}`);
+    }
+    for (let index = Math.max(before, log.base.index) + 1; index <= log.commitIndex; index++) {
+      const entry = log.entryAt(index);
+      const known = committed[index - 1]?.entry;
+      if (known) {
+        if (known.term === entry.term && known.payload.equals(entry.payload)) continue;
+        return world.violate('Commits are final', `${name} has another entry ${index} than was committed`);
+      }
+      committed.push({ entry, term });
+      if (entry.kind === EntryKind.configuration) this.configuration = decodeConfiguration(entry.payload);
+      if (!this.isOnMajority(entry, log.voters) && !this.isOnMajority(entry, earlierVoters)) {
+        world.violate('On a majority of disks', `${name} committed entry ${index} before a majority had synced it`);
+      }
+    }
+  }
+
+  /** Asks the disks, not the nodes. One that has been destroyed since is given the benefit of the doubt. */
+  private isOnMajority({ payload }: Entry, voters: readonly string[]): boolean {
+    const holders = voters.filter((id) => {
+      const member = this.members.find((candidate) => candidate.id === id);
+      if (!member || this.lostIds.has(id)) return true;
+      for (const { synced } of member.disk.syncedFiles.values()) if (synced.lastIndexOf(payload) >= 0) return true;
+      return false;
+    });
+    return 2 * holders.length > voters.length;
+  }
+
+  private applied({ name }: Member, { applier, counts }: Replica): void {
+    const { zxid, tree } = applier.state;
+    if (
+      agrees(this.zxids, applier.index, zxid) &&
+      agrees(this.digests, zxid, tree.digest) &&
+      !counts.digestMismatches
+    ) {
+      return;
+    }
+    this.world.violate('Equal trees', `${name} differs from another node at entry ${applier.index}, zxid ${zxid}`);
+  }
+}
+
+/** Remembers the first value that is offered for each key, and says whether this is the same. */
+function agrees<Key, Value>(seen: Map<Key, Value>, key: Key, value: Value): boolean {
+  if (!seen.has(key)) seen.set(key, value);
+  return seen.get(key) === value;
+}
