@@ -255,7 +255,8 @@ export class Claim implements Waiter {
   }
 
   private record(): Buffer {
-    return encodeRecord({ owner: this.spec.owner, ttlMs: this.ttlMs, metadata: this.metadata });
+    // Spelling out `revoked` reserves room for a revoker's mark, which a full tree would otherwise refuse.
+    return encodeRecord({ owner: this.spec.owner, ttlMs: this.ttlMs, metadata: this.metadata, revoked: false });
   }
 
   private async readOwn(place: Place): Promise<void> {
@@ -296,6 +297,8 @@ export class Claim implements Waiter {
       if (!hasCode(error, ErrorCode.quotaExceeded)) throw error;
       this.metadataRefusal = asProblem(error);
       this.metadata = this.storedMetadata;
+      // A semaphore's next waiter may be waiting for this write, so make it with the old record, which fits.
+      if (metadata !== this.storedMetadata && this.spec.permits > 1) return;
     }
     this.unwritten = this.metadata !== this.storedMetadata;
   }
