@@ -69,6 +69,19 @@ export async function readLine(session: Session, folder: string, watch = false):
   return lineOf(listing?.names ?? []);
 }
 
+const listings = new WeakMap<Session, Map<string, Promise<Ticket[]>>>();
+
+/**
+ * Joins a listing that is on its way, or else readers woken together would each fetch a line as long as their
+ * number. Replies come in order, so it shows all that the session had seen by the last turn of the event loop.
+ */
+export function readLineTogether(session: Session, folder: string): Promise<Ticket[]> {
+  const byFolder = listings.get(session) ?? new Map<string, Promise<Ticket[]>>();
+  const listing = byFolder.get(folder) ?? readLine(session, folder).finally(() => byFolder.delete(folder));
+  listings.set(session, byFolder.set(folder, listing));
+  return listing;
+}
+
 /** Creates exactly one znode however often the connection breaks, or none if withdrawn first. */
 export async function joinLine(session: Session, application: Application): Promise<Joined | null> {
   const { folder, prefix, data, wantsLine } = application;

@@ -2,7 +2,7 @@ import { Problem } from '../protocol/claims-problems.ts';
 import { ErrorCode, EventType } from '../protocol/zookeeper/codes.ts';
 import { getData, type WatchEvent } from '../protocol/zookeeper/operations.ts';
 import { tolerate } from './errors.ts';
-import { type Place, readLine, type Standing, standingIn, wasHandedOver } from './line.ts';
+import { type Place, readLine, readLineTogether, type Standing, standingIn, wasHandedOver } from './line.ts';
 import type { Session } from './session.ts';
 import { Changes, waitUntil } from './waiting.ts';
 import type { WatchKind } from './watches.ts';
@@ -28,7 +28,8 @@ export async function awaitTurn(waiter: Waiter, place: Place, first: Standing | 
   const look = async (watch = false): Promise<Standing> => standingIn(await readLine(session, folder, watch), place);
 
   while (!waiter.ended) {
-    const { turn, own, followed } = standing ?? (await session.retry(look));
+    const { turn, own, followed } =
+      standing ?? standingIn(await session.retry(() => readLineTogether(session, folder)), place);
     standing = null;
     if (turn.is === 'now') return followed;
     if (turn.is === 'disputed') {
