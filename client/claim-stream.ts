@@ -1,6 +1,7 @@
 import { END_REASONS } from '../protocol/claims-problems.ts';
 import type { ClaimEvent } from '../protocol/claims.ts';
 import type { Claim } from './claim.ts';
+import { REACH_MS } from './session-pool.ts';
 
 const MAX_TICK_MS = 2000;
 
@@ -27,6 +28,7 @@ export async function streamClaim(claim: Claim, terms: StreamTerms, tell: (event
 
   const tickMs = Math.min(MAX_TICK_MS, claim.ttlMs / 4);
   const going = (): boolean => !claim.ended && !signal.aborted;
+  const tellBy = Math.max(terms.waitUntil, clock.now() + REACH_MS);
   let told = false;
   while (going()) {
     const timeoutMs = told ? Math.min(tickMs, claim.promisedUntil - clock.now()) : tickMs;
@@ -40,6 +42,8 @@ export async function streamClaim(claim: Claim, terms: StreamTerms, tell: (event
       if (confirmed) await claim.until(() => false, { timeoutMs: Math.min(tickMs, grant.validForMs), signal });
     } else if (told) {
       claim.end(claim.deadline - clock.now() < tickMs ? 'expired' : 'unconfirmed');
+    } else if (clock.now() >= tellBy) {
+      claim.end('unconfirmed');
     }
   }
 
