@@ -172,15 +172,22 @@ export class Claims {
     return grant;
   }
 
-  /** The znode that exists for as long as the claim with this id holds. */
-  fencePath(id: string): string {
+  /**
+   * Binds to the claim that has this id now, not to a later one. The result gives its znode, or throws once it has
+   * ended: the znode alone can't tell, since it stays until the last lease has run out.
+   */
+  fence(id: string): () => string {
     const claims = [...this.all].filter((claim) => claim.spec.id === id);
     const live = claims.filter((claim) => !claim.ended);
     const [claim] = live;
     if (!claim) throw lostProblem(claims.at(-1)?.ending?.reason ?? 'unknown');
     if (live.length > 1) throw new Problem('id-in-use', `several claims have the id ${id}: give each its own`);
     if (claim.stage !== 'held' || !claim.place) throw notHeld();
-    return claim.place.path;
+    const { path } = claim.place;
+    return () => {
+      if (claim.ending) throw lostProblem(claim.ending.reason);
+      return path;
+    };
   }
 
   holding(matches: (claim: Claim) => boolean): Claim[] {

@@ -86,8 +86,8 @@ export class Config {
     const { clock } = this.pool.environment;
     const path = folderOf(this.root, 'config', key);
     const conditional = ifMatch !== undefined || ifNoneMatch !== undefined;
+    const fencePath = claim === undefined ? null : this.claims.fence(claim);
     for (const deadline = clock.now() + REACH_MS; clock.now() < deadline;) {
-      const fence = claim === undefined ? [] : [check(this.claims.fencePath(claim))];
       const [folder, current] = await this.stats(path);
       const etag = current && etagOf(current.mzxid);
       if ((ifMatch && !matchesAny(ifMatch, etag)) || (ifNoneMatch && matchesAny(ifNoneMatch, etag))) {
@@ -95,15 +95,15 @@ export class Config {
         throw new Problem('precondition-failed', `the key ${found}: read it again, then decide`);
       }
       const guard = conditional && folder ? [check(this.folder, folder.version)] : [];
-      const operations = [...fence, ...guard, ...writes(path, current && (conditional ? current.version : -1))];
+      const operations = [...guard, ...writes(path, current && (conditional ? current.version : -1))];
       if (!folder) await this.pool.run((session) => ensurePath(session, this.folder));
 
       const session = await this.pool.reach();
-      const outcome = await within(clock, REACH_MS, session.send(multi(operations)), outcomeUnknown).catch(
-        (error: unknown) => {
-          throw isDisconnection(error) ? outcomeUnknown() : error;
-        },
-      );
+      const fence = fencePath ? [check(fencePath())] : [];
+      const sent = session.send(multi<Written>([...fence, ...operations]));
+      const outcome = await within(clock, REACH_MS, sent, outcomeUnknown).catch((error: unknown) => {
+        throw isDisconnection(error) ? outcomeUnknown() : error;
+      });
       if (outcome.ok) {
         const last = outcome.results.at(-1);
         const stat = last && 'stat' in last ? last.stat : last;
