@@ -1,10 +1,12 @@
 import { ErrorCode } from '../protocol/zookeeper/codes.ts';
-import { create, getChildren, getMany, type Znode } from '../protocol/zookeeper/operations.ts';
+import { create, exists, getChildren, getMany, type Znode } from '../protocol/zookeeper/operations.ts';
 import { parentOf } from '../protocol/zookeeper/paths.ts';
 import { hasCode, tolerate } from './errors.ts';
 import type { Session } from './session.ts';
 
 const READS_PER_REQUEST = 100;
+/** Any more would hold up the session's pings behind them. */
+const STATS_IN_FLIGHT = 1000;
 const SNAPSHOT_ATTEMPTS = 3;
 
 /** Some children of one folder. */
@@ -13,6 +15,8 @@ export interface Selection {
   /** Just this child, which spares listing the folder. */
   readonly only?: string;
   readonly prefix?: string;
+  /** Leaves out their data, which may be far more than a sidecar should hold or one reply can carry. */
+  readonly statsOnly?: boolean;
 }
 
 export interface Snapshot {
@@ -57,11 +61,29 @@ export async function readChildren(
   return children;
 }
 
+/** Like `readChildren`, but no more of each than the selection asks for. */
+export async function readSelected(
+  session: Session,
+  { folder, statsOnly }: Selection,
+  names: readonly string[],
+): Promise<Map<string, Znode>> {
+  if (!statsOnly) return readChildren(session, folder, names);
+  const children = new Map<string, Znode>();
+  const read = async (name: string): Promise<void> => {
+    const stat = await session.send(exists(`${folder}/${name}`)).catch(tolerate(ErrorCode.noNode, ErrorCode.noAuth));
+    if (stat) children.set(name, { data: null, stat });
+  };
+  for (let start = 0; start < names.length; start += STATS_IN_FLIGHT) {
+    await Promise.all(names.slice(start, start + STATS_IN_FLIGHT).map(read));
+  }
+  return children;
+}
+
 /** Reads a selection, no older than the call. */
 export async function readSnapshot(session: Session, selection: Selection): Promise<Snapshot> {
   const { folder, only } = selection;
   if (only !== undefined) {
-    const { result: children, zxid } = await session.synced(() => readChildren(session, folder, [only]));
+    const { result: children, zxid } = await session.synced(() => readSelected(session, selection, [only]));
     return { children, revision: children.get(only)?.stat.mzxid ?? zxid };
   }
   for (let attempt = 1; ; attempt++) {
@@ -70,7 +92,7 @@ export async function readSnapshot(session: Session, selection: Selection): Prom
     );
     if (!listing) return { children: new Map(), revision: zxid };
     const names = listing.names.filter((name) => selects(selection, name));
-    const children = await readChildren(session, folder, names);
+    const children = await readSelected(session, selection, names);
     // If a child went after the listing, then another may have come: this state may never have existed.
     if (children.size < names.length && attempt < SNAPSHOT_ATTEMPTS) continue;
     let revision = listing.stat.pzxid;

@@ -4,7 +4,7 @@ import { AddWatchMode, EventType } from '../protocol/zookeeper/codes.ts';
 import { addWatch, type WatchEvent } from '../protocol/zookeeper/operations.ts';
 import type { Cancel } from '../runtime/environment.ts';
 import { asProblem, isDisconnection, unavailable } from './errors.ts';
-import { readChildren, readSnapshot, type Selection, selects, type Snapshot } from './folders.ts';
+import { readSelected, readSnapshot, type Selection, selects, type Snapshot } from './folders.ts';
 import type { SessionPool } from './session-pool.ts';
 import type { Session } from './session.ts';
 import { Changes, waitUntil } from './waiting.ts';
@@ -74,7 +74,8 @@ export class Mirror<State extends { revision: number }> {
   /** Runs for one connection. A recursive watch misses what happens between two, so each starts with a full read. */
   private async follow(session: Session): Promise<void> {
     const { clock } = session.environment;
-    const { folder } = this.view;
+    const { folder, only } = this.view;
+    const watched = only === undefined ? folder : `${folder}/${only}`;
     /** Whether each changed child still exists, as far as events have told. */
     const changed = new Map<string, boolean>();
     let changedAt = 0;
@@ -89,10 +90,10 @@ export class Mirror<State extends { revision: number }> {
       this.changes.announce();
     };
     const going = (): boolean => connected && !this.closed;
-    const stop = session.watches.listen('recursive', folder, note);
+    const stop = session.watches.listen('recursive', watched, note);
     try {
       const [, snapshot] = await Promise.all([
-        session.send(addWatch(folder, AddWatchMode.recursive)),
+        session.send(addWatch(watched, AddWatchMode.recursive)),
         readSnapshot(session, this.view),
       ]);
       const { children } = snapshot;
@@ -107,7 +108,7 @@ export class Mirror<State extends { revision: number }> {
         changed.clear();
         revision = Math.max(revision, changedAt);
         const present = round.filter(([, exists]) => exists).map(([child]) => child);
-        const read = await readChildren(session, folder, present);
+        const read = await readSelected(session, this.view, present);
         for (const [child] of round) {
           const znode = read.get(child);
           if (znode) children.set(child, znode);

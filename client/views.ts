@@ -64,7 +64,8 @@ export class Views {
       revision: snapshot.revision,
     });
     // Dots alone are escaped as a whole name, but not as the start of a longer one.
-    return { key: `keys ${prefix}`, folder, prefix: /^\.\.?$/.test(prefix) ? '' : escapeName(prefix), render };
+    const escaped = /^\.\.?$/.test(prefix) ? '' : escapeName(prefix);
+    return { key: `keys ${prefix}`, folder, prefix: escaped, statsOnly: true, render };
   }
 
   configValue(key: string): View<ConfigState> {
