@@ -14,7 +14,7 @@ export interface Settings {
   readonly maxSessions: number;
 }
 
-export const DEFAULT_SETTINGS: Settings = { maxTreeBytes: 256 * MiB, maxSessions: 50_000 };
+export const DEFAULT_SETTINGS: Settings = { maxTreeBytes: 1024 * MiB, maxSessions: 50_000 };
 
 /** What one node allows its own clients. */
 export interface ClientLimits {

@@ -37,7 +37,7 @@ export const nodeCommand = new Command('node')
   .addOption(tlsDirFlag())
   .addOption(allowInsecureFlag())
   .addOption(flag('--max-ttl <duration>', 'the longest session timeout', parseMaxTtl, '60s'))
-  .addOption(flag('--max-tree-size <size>', 'default: a third of the heap, at most 256Mi', parseSize))
+  .addOption(flag('--max-tree-size <size>', 'default: a third of the heap, at most 1Gi', parseSize))
   .addOption(flag('--max-connections <count>', 'client connections to this node (default: 20000)', parseCount))
   .addOption(
     flag('--max-sessions <count>', 'sessions in the ensemble (default: by the heap, at most 50000)', parseCount),

@@ -1,0 +1,60 @@
+// `npm run bench -- [PART...] [--only SYSTEM] [--write]`. docs/performance.md has the method.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { parseArgs } from 'node:util';
+import { drawChart } from './chart.ts';
+import { peerVersions, type System } from './contenders.ts';
+import * as growth from './growth.ts';
+import { saturation } from './saturation.ts';
+import * as speed from './speed.ts';
+import { Table } from './table.ts';
+
+const PAGE = new URL('../../docs/performance.md', import.meta.url);
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { write: { type: 'boolean' }, only: { type: 'string' }, minutes: { type: 'string', default: '10' } },
+});
+
+async function each<Some extends System>(systems: Some[], run: (system: Some) => Promise<void>) {
+  for (const system of systems) if (system === (values.only ?? system)) await run(system);
+}
+
+/** By the table of the page that they fill. */
+const PARTS: Record<string, Record<string, (table: Table) => Promise<void>>> = {
+  speed: {
+    requests: (table) => each(['Quorate', 'ZooKeeper'], (system) => speed.requests(table, system)),
+    'slow-disk': (table) => each(['Quorate', 'ZooKeeper'], (system) => speed.slowDisk(table, system)),
+    locks: (table) => each(['Quorate', 'etcd'], (system) => speed.locks(table, system)),
+    failover: (table) => each(['Quorate', 'ZooKeeper', 'etcd'], (system) => speed.failover(table, system)),
+    tls: speed.withTls,
+  },
+  growth: {
+    folders: (table) => each(['Quorate', 'ZooKeeper'], (system) => growth.znodes(table, system, 'in folders of 1,000')),
+    'one-folder': (table) => each(['Quorate', 'ZooKeeper'], (system) => growth.znodes(table, system, 'in one folder')),
+    sessions: (table) => growth.sessions(table, 1000).then(() => growth.sessions(table, 10_000)),
+    waiters: growth.waiters,
+  },
+  saturation: { saturation: (table) => saturation(table, Number(values.minutes)) },
+};
+
+const wanted = positionals.length > 0 ? positionals : ['speed'];
+const known = Object.entries(PARTS).flatMap(([section, parts]) => [section, ...Object.keys(parts)]);
+const unknown = wanted.find((name) => !known.includes(name));
+if (unknown) throw new Error(`there is no part ${unknown}: choose from ${[...new Set(known)].join(', ')}`);
+
+const setting = `Measured on ${availableParallelism()} ${process.arch} cores, with Node ${process.versions.node}, ${peerVersions()}.`;
+for (const [section, parts] of Object.entries(PARTS)) {
+  const table = new Table();
+  for (const [name, run] of Object.entries(parts))
+    if (wanted.includes(section) || wanted.includes(name)) await run(table);
+  if (table.rows.length === 0) continue;
+  const text = `${table.toMarkdown()}\n\n${setting}`;
+  console.log(`\n${text}\n`);
+  if (!values.write || values.only || !wanted.includes(section)) continue;
+  const slot = new RegExp(`(?<=<!-- ${section} -->)[^]*?(?=<!-- end -->)`);
+  writeFileSync(
+    PAGE,
+    readFileSync(PAGE, 'utf8').replace(slot, () => `\n\n${text}\n\n`),
+  );
+  if (section === 'speed') writeFileSync(new URL('performance.svg', PAGE), drawChart(table.rows));
+}
