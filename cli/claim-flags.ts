@@ -1,8 +1,14 @@
+import type { Command, Option } from 'commander';
 import { parseDuration } from '../protocol/duration.ts';
+import { messageOf } from '../runtime/errors.ts';
+import { flag } from './flags.ts';
+import type { Target } from './sidecar-client.ts';
 
 // The API's own limits. They are repeated here, since the module that has them would load zod into every command.
 const MAX_NAME_BYTES = 512;
 const MIN_TTL_MS = 1000;
+
+const DEFAULT_URL = 'http://127.0.0.1:7400';
 
 export function parseClaimName(text: string): string {
   const name = text.trim().normalize();
@@ -16,4 +22,29 @@ export function parseTtl(text: string): number {
   const ttlMs = parseDuration(text);
   if (ttlMs < MIN_TTL_MS) throw new Error('a ttl is at least 1s');
   return ttlMs;
+}
+
+export function sidecarUrlFlag(): Option {
+  return flag('--url <url>', "the sidecar's API", parseSidecarUrl, DEFAULT_URL);
+}
+
+/** Reads --lock, --election or --group. One that is typed overrides any in the environment. */
+export function targetOf(command: Command): Target {
+  const names = command.opts<Partial<Record<string, string>>>();
+  const flags = ['lock', 'election', 'group'] as const;
+  const typed = flags.filter((name) => command.getOptionValueSource(name) === 'cli');
+  const [chosen, ...others] = typed.length > 0 ? typed : flags.filter((name) => names[name]);
+  if (!chosen || others.length > 0) command.error('error: give exactly one of --lock, --election and --group');
+  try {
+    return { kind: `${chosen}s`, name: parseClaimName(names[chosen] ?? '') };
+  } catch (error) {
+    command.error(`error: --${chosen}: ${messageOf(error)}`);
+  }
+}
+
+function parseSidecarUrl(text: string): string {
+  const given = text.trim() || DEFAULT_URL;
+  const url = given.includes('://') ? given : `http://${given}`;
+  if (!url.startsWith('http://') || !URL.canParse(url)) throw new Error('write http://HOST:PORT');
+  return new URL(url).origin;
 }

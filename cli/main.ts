@@ -7,6 +7,8 @@ import { operatorCommand } from './commands/operator.ts';
 import { backupCommand, restoreCommand } from './commands/backup.ts';
 import { devCommand } from './commands/dev.ts';
 import { nodeCommand } from './commands/node.ts';
+import { revokeCommand } from './commands/revoke.ts';
+import { runCommand } from './commands/run.ts';
 import { sidecarCommand } from './commands/sidecar.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as {
@@ -17,6 +19,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
 program.addCommand(operatorCommand());
 program.addCommand(devCommand).addCommand(nodeCommand).addCommand(sidecarCommand());
+program.addCommand(runCommand).addCommand(revokeCommand);
 program.addCommand(backupCommand).addCommand(restoreCommand);
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.

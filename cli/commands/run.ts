@@ -1,0 +1,38 @@
+import { Command } from 'commander';
+import { parseDuration } from '../../protocol/duration.ts';
+import { sidecarUrlFlag, targetOf } from '../claim-flags.ts';
+import { flag } from '../flags.ts';
+import { ExitCode } from '../run/exit-codes.ts';
+
+interface Flags {
+  readonly url: string;
+  readonly wait?: number;
+  readonly ttl?: string;
+  readonly mode?: string;
+  readonly permits?: string;
+  readonly metadata?: string;
+}
+
+const parseWait = (text: string): number => (text === '' ? Infinity : parseDuration(text));
+
+export const runCommand = new Command('run')
+  .description('run a command while holding a lock, leadership or membership')
+  .argument('<command...>', 'the program and its arguments')
+  .addOption(flag('--lock <name>', 'hold this lock'))
+  .addOption(flag('--election <name>', 'lead this election'))
+  .addOption(flag('--group <name>', 'be a member of this group'))
+  .addOption(flag('--ttl <duration>', 'how long the claim outlives its last renewal (default: 10s)'))
+  .addOption(flag('--wait <duration>', 'give up after this long; 0 tries once (default: no limit)', parseWait))
+  .addOption(flag('--mode <mode>', 'for a lock: exclusive or shared'))
+  .addOption(flag('--permits <count>', 'for a lock: how many may hold it at once'))
+  .addOption(flag('--metadata <json>', 'shown to everyone who lists the claim'))
+  .addOption(sidecarUrlFlag())
+  .addHelpText('after', "\nExits with the command's code, or 64 bad usage, 69 unavailable, 75 busy, 76 lost.")
+  .passThroughOptions()
+  // Commander's 1 could be taken for the command's own.
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : ExitCode.usage))
+  .action(async (command: string[], { url, wait = Infinity, ttl, mode, permits, metadata }: Flags, self: Command) => {
+    const target = targetOf(self);
+    const { run } = await import('../run/run.ts');
+    process.exit(await run({ url, target, waitMs: wait, form: { ttl, mode, permits, metadata }, command }));
+  });

@@ -1,0 +1,25 @@
+import { constants } from 'node:os';
+
+/** The runner's own codes. The first four are in the range of sysexits.h, and the others are a shell's. */
+export const ExitCode = {
+  usage: 64,
+  unavailable: 69,
+  busy: 75,
+  lost: 76,
+  cannotExecute: 126,
+  notFound: 127,
+  signalBase: 128,
+} as const;
+
+export interface Outcome {
+  readonly code: number;
+  readonly message?: string | undefined;
+}
+
+export function lost(reason: string): Outcome {
+  return { code: ExitCode.lost, message: `lost the claim (${reason}), and stopped the command` };
+}
+
+export function killedBy(signal: NodeJS.Signals): Outcome {
+  return { code: ExitCode.signalBase + constants.signals[signal] };
+}

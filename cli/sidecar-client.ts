@@ -1,0 +1,45 @@
+import { type IncomingMessage, request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import type { Grant, Kind, ProblemBody, Revoked } from '../protocol/claims.ts';
+import { messageOf } from '../runtime/errors.ts';
+
+export interface Target {
+  readonly kind: Kind;
+  readonly name: string;
+}
+
+export interface Answer {
+  /** 0 if there was no answer, and then `detail` says why. */
+  readonly status: number;
+  readonly body: Partial<Grant & ProblemBody & Revoked>;
+}
+
+export type Form = Readonly<Record<string, string | undefined>>;
+
+export function pathOf({ kind, name }: Target): string {
+  return `${kind}/${encodeURIComponent(name)}`;
+}
+
+/** Not by `fetch`, which gives up on an answer after five minutes, and would resolve a name such as `..`. */
+export async function callSidecar(
+  url: string,
+  method: string,
+  path: string,
+  timeoutMs: number,
+  form: Form = {},
+): Promise<Answer> {
+  const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
+  const fields = Object.entries(form).filter((field): field is [string, string] => Boolean(field[1]));
+  try {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(url, { method, path: `/v1/${path}`, agent: false, signal }, resolve)
+        .on('error', reject)
+        .end(new URLSearchParams(fields).toString());
+    });
+    const status = response.statusCode ?? 0;
+    return { status, body: status === 204 ? {} : ((await json(response)) as Answer['body']) };
+  } catch (error) {
+    const cause = signal.aborted ? 'it took too long' : messageOf(error);
+    return { status: 0, body: { detail: `no answer from a sidecar at ${url}: ${cause}` } };
+  }
+}
