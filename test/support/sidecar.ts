@@ -62,10 +62,10 @@ export class TestSidecar {
   ) {}
 
   /** Resolves once it listens, whether or not it can reach the ensemble. */
-  static async launch(name: string, ensemble: string, flags: string[] = []) {
+  static async launch(name: string, ensemble: string, flags: string[] = [], env: Record<string, string> = {}) {
     const [port, admin] = [await reservePort(), `127.0.0.1:${await reservePort()}`];
     const listeners = ['--listen', `127.0.0.1:${port}`, '--admin-listen', admin];
-    const program = quorate(['sidecar', '--name', name, '--ensemble', ensemble, ...listeners, ...flags]);
+    const program = quorate(['sidecar', '--name', name, '--ensemble', ensemble, ...listeners, ...flags], { env });
     const sidecar = new TestSidecar(name, port, `http://${admin}`, program);
     await sidecar.passes('healthz');
     return sidecar;
