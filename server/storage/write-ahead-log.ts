@@ -58,6 +58,10 @@ export class WriteAheadLog {
         throw error instanceof MalformedError ? new DamageError(this.nameOf(number), error.message) : error;
       }
     }
+    // A missing segment shows in the saves that follow it, unless there are none yet.
+    if (newest > 1 && this.segments.at(-1)?.lastIndex === -1 && !numbers.includes(newest - 1)) {
+      throw new DamageError(this.nameOf(newest - 1), 'it is missing');
+    }
     return tornBytes;
   }
 

@@ -10,6 +10,7 @@ import { State } from '../../../server/state/state.ts';
 import { DamageError } from '../../../server/storage/disk.ts';
 import { LocalDisk } from '../../../server/storage/local-disk.ts';
 import { recover, type Storage } from '../../../server/storage/recovery.ts';
+import { encodeSegmentHeader } from '../../../server/storage/segment.ts';
 
 const SEGMENT_BYTES = 250;
 const log = { debug() {}, info() {}, warn() {}, error() {} };
@@ -98,6 +99,15 @@ test.each([
   expect(error).toBeInstanceOf(DamageError);
   expect(error.file).toMatch(blamed === 'itself' ? name : /^log-/);
   expect(contents()).toEqual(before);
+});
+
+test('a missing segment is damage even if the one after it is still empty', async () => {
+  await populated();
+  const [previous, newest] = named('log-').slice(-2);
+  truncateSync(join(folder, newest!), encodeSegmentHeader(0).length);
+  await open();
+  rmSync(join(folder, previous!));
+  await expect(open()).rejects.toEqual(new DamageError(previous!, 'it is missing'));
 });
 
 test('data from a later release is refused, not healed over', async () => {
