@@ -4,10 +4,8 @@ import { type Audit, auditsOf, entriesOf } from './ledger.ts';
 
 /** A node drops clients only for a fault that reaches it. Writes in flight are applied at most once, and in order. */
 export function* checkSeamless(history: History): Generator<string> {
-  for (const { client, node, droppedAt, pingedAt, expiredAt } of history.connections) {
-    // A client that comes back at the last moment may be let in with its expiry already on the way.
-    const cameTooLate = expiredAt !== undefined && pingedAt === undefined;
-    if (droppedAt === undefined || cameTooLate) continue;
+  for (const { client, node, droppedAt } of history.connections) {
+    if (droppedAt === undefined) continue;
     const excused = history.disturbances.some(
       (fault) => (fault.node ?? node) === node && fault.from <= droppedAt && droppedAt <= fault.to,
     );

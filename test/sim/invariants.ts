@@ -34,7 +34,8 @@ export class Invariants {
       this.sent(member, replica, to, message);
       send(to, message);
     };
-    let { voters, lastIndex, lastTerm } = log;
+    let { voters, lastIndex, lastTerm, configurationIndex } = log;
+    let { zxid } = applier.state;
     const vouched = this.vouched.get(raft.id) ?? 0;
     if (lastIndex < vouched) {
       const detail = `${member.name} starts with ${lastIndex} entries, under an id that vouched for ${vouched}`;
@@ -53,7 +54,12 @@ export class Invariants {
       if (applier.index !== appliedIndex && !applier.machine.isMidEntry) this.applied(member, replica);
       if (lastIndex > log.base.index && !log.has(lastIndex, lastTerm))
         this.world.count('path: log entries overwritten');
-      ({ voters, lastIndex, lastTerm, commitIndex } = log);
+      if (applier.machine.isMidCommand) this.world.count('path: session ended in several steps');
+      if (zxid > 0 && applier.state.zxid % 2 ** 32 < zxid % 2 ** 32)
+        this.world.count('path: zxid carried past 32 bits');
+      if (raft.leadership && log.configurationIndex > lastIndex) this.reconfigured(member, replica, configurationIndex);
+      ({ voters, lastIndex, lastTerm, commitIndex, configurationIndex } = log);
+      ({ zxid } = applier.state);
       appliedIndex = applier.index;
     };
   }
@@ -72,7 +78,8 @@ export class Invariants {
 
   private sent({ name }: Member, { raft }: Replica, to: string, message: PeerMessage): void {
     const vouched = this.vouched.get(raft.id) ?? 0;
-    if (message.type === 'appended') {
+    // What a snapshot brought was committed without this member, and no commit rests on its word for it.
+    if (message.type === 'appended' && message.durableIndex > raft.log.base.index) {
       const index = Math.min(message.durableIndex, this.committed.length);
       const isCurrent = message.term >= (this.committed[index - 1]?.term ?? 0);
       if (index > vouched && isCurrent) this.vouched.set(raft.id, index);
@@ -99,6 +106,12 @@ export class Invariants {
     if (index > log.base.index && !log.has(index, this.committed[index - 1]!.entry.term)) {
       this.world.violate('Leaders are complete', `${name} leads term ${term} without committed entry ${index}`);
     }
+  }
+
+  private reconfigured({ name }: Member, { raft: { log, term } }: Replica, earlierIndex: number): void {
+    if (log.commitIndex >= earlierIndex && log.termAt(log.commitIndex) === term) return;
+    const detail = `${name} changed the members before committing both the last change and an entry of term ${term}`;
+    this.world.violate('One change at a time', detail);
   }
 
   /** The first to commit an entry is a leader, though `term` may have ended within the same event. */

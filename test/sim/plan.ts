@@ -21,6 +21,9 @@ export interface Plan {
   readonly syncMs: number;
   readonly retention: Retention;
   readonly maxQueuedRequests: number;
+  readonly hasSmallSizes: boolean;
+  /** The wall clocks stand still, at a time from which zxids soon carry past their low 32 bits. */
+  readonly isNearRollover: boolean;
   readonly clients: number;
   readonly thinkMs: number;
   readonly pods: number;
@@ -52,6 +55,8 @@ export function makePlan(dice: Dice): Plan {
       snapshotChunkBytes: dice.pick([3000, 20_000]),
     },
     maxQueuedRequests: dice.pick(isStorm ? [8, 1000, 1000] : [1000]),
+    hasSmallSizes: isStorm && dice.chance(0.3),
+    isNearRollover: dice.chance(0.1),
     clients: pods > 0 ? 2 : 4,
     thinkMs: dice.pick(pods > 0 ? [150, 300] : [60, 120, 400]),
     pods,

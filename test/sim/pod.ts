@@ -57,6 +57,10 @@ export class Pod {
     void Promise.all(this.apps.map((app) => app.run(signal))).then(() => (this.isDone = true));
   }
 
+  cling(ms: number): void {
+    for (const app of this.apps) app.cling(ms);
+  }
+
   stop(how: 'process' | 'power'): void {
     this.world.tell(this.name, `loses its ${how}`);
     for (const app of this.apps) app.vanished();

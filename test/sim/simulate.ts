@@ -9,6 +9,7 @@ import type { Stage } from './faults/stage.ts';
 import { showers, storm } from './faults/weather.ts';
 import { makePlan, type Plan } from './plan.ts';
 import { Pod } from './pod.ts';
+import { useSmallSizes } from './sizes.ts';
 import { inspectClaims } from './workloads/inspector.ts';
 import { ZnodeWorkload } from './workloads/znodes.ts';
 import { Network } from './world/network.ts';
@@ -35,6 +36,7 @@ export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
   const { scheduler, history, violations, counts } = world;
   const plan = makePlan(world.dice);
   world.tell('plan', 'is', plan);
+  useSmallSizes(plan.hasSmallSizes);
   const onRejection = (error: unknown): void => world.crashed('a promise', error);
   process.on('unhandledRejection', onRejection);
 
@@ -55,7 +57,7 @@ export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
 
 async function play(world: World, plan: Plan, awaiting: (what: string) => void): Promise<void> {
   const { scheduler, dice } = world;
-  const network = new Network(world);
+  const network = new Network(world, plan.isNearRollover ? 0 : 1);
   network.latencyMs = plan.latencyMs;
   const ensemble = new Ensemble(world, network, plan);
   const launch = (name: string): Process => new Process(world, network, network.machine(name));

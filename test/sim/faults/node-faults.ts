@@ -1,6 +1,7 @@
 import type { Member } from '../member.ts';
 import type { DiskCall } from '../world/disk.ts';
-import { type Fault, NOTHING_TO_HEAL, type Stage } from './stage.ts';
+import { deleteFile, flipBit } from './damage.ts';
+import { type Fault, NOTHING_TO_HEAL } from './stage.ts';
 
 const AMBUSHED_CALLS: DiskCall[] = ['append', 'sync', 'sync', 'sync', 'open', 'rename', 'remove', 'syncNames'];
 const WALL_JUMPS_MS = [500, 120_000, 86_400_000];
@@ -9,23 +10,6 @@ function stop(member: Member, how: 'process' | 'power'): (() => void) | null {
   if (!member.process) return null;
   member.stop(how);
   return () => member.start();
-}
-
-/** Harms one file, while its node is down. */
-function damage(harm: (stage: Stage, victim: Member, name: string) => void): Fault {
-  return (stage, victim) => {
-    const { ensemble, world } = stage;
-    if (!victim.replica || !ensemble.invariants.configuration || !ensemble.writeOff(victim)) return null;
-    victim.stop('power');
-    victim.isDamaged = true;
-    const kind = world.dice.pick(['log-', 'log-', 'snapshot-', 'snapshot-', 'identity']);
-    const names = [...victim.disk.files.keys()];
-    const ofKind = names.filter((name) => name.startsWith(kind));
-    const name = world.dice.pick(ofKind.length > 0 ? ofKind : names);
-    world.tell(victim.name, `has damage to ${name}`, names);
-    harm(stage, victim, name);
-    return () => victim.start();
-  };
 }
 
 export const NODE_FAULTS = {
@@ -44,7 +28,8 @@ export const NODE_FAULTS = {
     return () => members.forEach((member) => world.scheduler.after(world.dice.between(0, 400), () => member.start()));
   },
 
-  'ambush at the disk': ({ world }, victim) => {
+  'ambush at the disk': (stage, victim) => {
+    const { world } = stage;
     const { scheduler, dice } = world;
     const { disk } = victim;
     const awaited = dice.pick(AMBUSHED_CALLS);
@@ -53,7 +38,9 @@ export const NODE_FAULTS = {
       disk.onCall = null;
       scheduler.after(dice.between(0, 1.2 * ms), () => {
         world.count(`fault: crash during ${call}`);
-        victim.stop(dice.chance(0.7) ? 'power' : 'process');
+        if (dice.chance(0.4) && dice.pick([flipBit, deleteFile])(stage, victim))
+          world.count('fault: damage on top of a crash');
+        else victim.stop(dice.chance(0.7) ? 'power' : 'process');
         scheduler.after(dice.between(0, 100), () => victim.start());
       });
     };
@@ -79,20 +66,9 @@ export const NODE_FAULTS = {
     return () => victim.start();
   },
 
-  'bit flipped': damage(({ world: { dice } }, { disk, id }, name) => {
-    const file = disk.files.get(name)!;
-    const newestLog = [...disk.files.keys()].filter(
-      (other) => other.startsWith(`log-${id}`) && !other.endsWith('.tmp'),
-    );
-    // Nothing can tell damage to the very last write from a tear. A node soon seals that write with another.
-    const limit = name === newestLog.sort().at(-1) ? file.lastAppendAt : file.bytes.length;
-    if (limit > 0) file.flipBit(dice.below(limit), dice.below(8));
-  }),
+  'bit flipped': flipBit,
 
-  'file deleted': damage((_, { disk }, name) => {
-    disk.remove(name);
-    disk.syncNames();
-  }),
+  'file deleted': deleteFile,
 
   'snapshot rots under a running node': ({ ensemble, world: { dice } }, victim) => {
     const file = victim.disk.files.get(`snapshot-${victim.id}`);

@@ -1,12 +1,18 @@
 import type { Pod } from '../pod.ts';
 import { type Fault, isolate, NOTHING_TO_HEAL, type Stage } from './stage.ts';
 
+const CLING_MS = 2000;
+
 /** Prefers a pod that holds a lease, since that is where the harm can be done. */
 function onPod(strike: (stage: Stage, pod: Pod) => () => void): Fault {
   return (stage) => {
     const running = stage.pods.filter(({ process }) => process);
     const holding = running.filter(({ isHolding }) => isHolding);
-    return running.length === 0 ? null : strike(stage, stage.world.dice.pick(holding.length > 0 ? holding : running));
+    if (running.length === 0) return null;
+    const { dice } = stage.world;
+    const pod = dice.pick(holding.length > 0 ? holding : running);
+    if (dice.chance(0.7)) pod.cling(CLING_MS);
+    return strike(stage, pod);
   };
 }
 
@@ -28,7 +34,7 @@ export const POD_FAULTS = {
   /** Answers come late, and go on coming for a while after the pod's requests have stopped getting through. */
   'pod fades away': onPod(({ network, world }, { machine }) => {
     const { scheduler, dice } = world;
-    const lagMs = dice.between(150, 400);
+    const lagMs = dice.between(250, 450);
     machine.lagMs += lagMs;
     const cutAfterMs = dice.between(0, 400);
     scheduler.after(cutAfterMs, () => {

@@ -128,18 +128,44 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'a write from an old connection': {
     caughtBy: 'Order',
-    suits: (plan) => plan.pods === 0 && plan.thinkMs < 100 && often(plan, 'node cut off from its peers'),
+    suits: (plan) => plan.pods === 0 && plan.thinkMs < 100 && often(plan, 'slow link'),
     patches: [
       [
         'server/state/machine.ts',
         'session?.generation !== generation || session.nextOrder',
-        '!session || session.nextOrder',
+        '!session || session.generation === generation && session.nextOrder',
+      ],
+      [
+        'server/state/machine.ts',
+        'session.nextOrder = (order',
+        'if (session.generation === generation) session.nextOrder = (order',
+      ],
+      [
+        'server/state/machine.ts',
+        'this.audience.requesterOf(session)',
+        'session.generation === generation ? this.audience.requesterOf(session) : null',
       ],
     ],
   },
+  'changing the members before a commit in the term': {
+    caughtBy: 'One change at a time',
+    suits: (plan) => plan.resizes > 1 && plan.latencyMs > 5 && plan.pods === 0,
+    patches: [
+      [
+        'server/raft/leadership.ts',
+        'Math.max(this.firstIndex, this.log.configurationIndex)',
+        'this.log.configurationIndex',
+      ],
+    ],
+  },
+  'a claim queued again when its reply was lost': {
+    caughtBy: 'Release',
+    suits: (plan) => contends(plan) && plan.latencyMs > 5,
+    patches: [['client/line.ts', 'if (mayExist) {', 'if (false) {']],
+  },
   'a sync that asks no quorum': {
     caughtBy: 'Order',
-    suits: (plan) => plan.pods === 0 && often(plan, 'slow link'),
+    suits: (plan) => plan.pods === 0 && plan.thinkMs < 100 && often(plan, 'node cut off from its peers'),
     patches: [['server/connections/pipeline.ts', "this.enqueue('sync',", "this.enqueue('read',"]],
   },
   'a watch that fires after the reply': {
@@ -160,7 +186,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'a lease counted from the reply': {
     caughtBy: 'Lease',
-    suits: (plan) => contends(plan) && often(plan, 'pod fades away'),
+    suits: (plan) => contends(plan) && plan.pods > 2 && plan.gapMs >= 1000 && often(plan, 'pod fades away'),
     patches: [
       ['client/session.ts', 'sentAt + this.timeoutMs', 'environment.clock.now() + this.timeoutMs'],
       [

@@ -50,6 +50,7 @@ export function expectProblem(error: unknown): Problem {
 export class ClaimWorkload {
   private readonly dice: Dice;
   private current: Claim | null = null;
+  private clingsUntil = 0;
   private serial = 0;
 
   constructor(
@@ -72,6 +73,11 @@ export class ClaimWorkload {
       this.vanished();
       await sleep(this.environment.clock, this.dice.between(0, 200));
     }
+  }
+
+  /** Keeps the current claim for longer than planned, so that a fault has a lease to threaten. */
+  cling(ms: number): void {
+    this.clingsUntil = this.environment.clock.now() + ms;
   }
 
   /** Call when the app's pod is killed. */
@@ -100,8 +106,11 @@ export class ClaimWorkload {
       return false;
     }
     let held = this.heard(claim, first);
-    for (const endAt = clock.now() + holdMs; clock.now() < endAt;) {
-      await sleep(clock, Math.min(endAt - clock.now(), claim.ttlMs * dice.between(0.05, 0.4)));
+    for (const endAt = clock.now() + holdMs; clock.now() < Math.max(endAt, this.clingsUntil);) {
+      await sleep(
+        clock,
+        Math.min(Math.max(endAt, this.clingsUntil) - clock.now(), claim.ttlMs * dice.between(0.05, 0.4)),
+      );
       const renewal = await claims.renew(claim, { wait: held ? 0 : claim.ttlMs / 2 }).catch(expectProblem);
       if (!(renewal instanceof Problem)) held = this.heard(claim, renewal);
       // An app that is in trouble may go on working for as long as it was promised.
@@ -119,6 +128,7 @@ export class ClaimWorkload {
     let isOver = false;
     const letGo = (): void => {
       if (isOver) return;
+      if (clock.now() < this.clingsUntil) return void clock.after(this.clingsUntil - clock.now(), letGo);
       claim.letGoAt = this.recorder.now();
       stream.close();
     };

@@ -19,6 +19,8 @@ const KEYS = ['a', 'b', 'c'];
 const MAX_PIPELINED = 5;
 const MAX_EPHEMERALS = 4;
 const RETRY_MS = 100;
+const READS = { read: 5, synced: 3, census: 1 };
+const ALL = { ...READS, change: 5, multi: 2, entry: 3, ephemeral: 1 };
 
 export interface ZnodeOptions extends ClientOptions {
   servers(): readonly Server[];
@@ -35,6 +37,8 @@ export class ZnodeWorkload {
   private readonly folders: string[];
   private readonly versions = new Map<string, number>();
   private ephemerals = { session: 0, count: 0 };
+  /** A write would make it wait for the leader, and so hide a stale node. */
+  private onlyReads = false;
   private serial = 0;
 
   constructor(
@@ -55,7 +59,10 @@ export class ZnodeWorkload {
     while (!signal.aborted) {
       await this.connected();
       const burst = Promise.all(this.burst().map((request) => this.send(request)));
-      switch (dice.weighted({ wait: 200, move: 6, close: 2, neglect: 1 })) {
+      switch (dice.weighted({ wait: 160, hurry: 40, move: 6, close: 2, neglect: 1 })) {
+        case 'hurry':
+          if (!(await Promise.race([burst, sleep(clock, dice.between(50, 400))]))) client.leave();
+          break;
         case 'move':
           await sleep(clock, dice.between(0, 5));
           client.leave();
@@ -115,13 +122,14 @@ export class ZnodeWorkload {
   }
 
   private burst(): Request[] {
+    if (this.dice.chance(this.onlyReads ? 0.15 : 0.06)) this.onlyReads = !this.onlyReads;
     return Array.from({ length: 1 + this.dice.below(MAX_PIPELINED) }, () => this.next()).flat();
   }
 
   private next(): Request[] {
     const { dice } = this;
     const folder = dice.pick(this.folders);
-    switch (dice.weighted({ change: 5, multi: 2, entry: 3, read: 5, synced: 3, ephemeral: 1, census: 1 })) {
+    switch (dice.weighted<keyof typeof ALL>(this.onlyReads ? READS : ALL)) {
       case 'change':
         return [this.change(folder, ['create', 'set', 'set', 'set', 'delete'])];
       case 'multi': {

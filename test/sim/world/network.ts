@@ -4,7 +4,8 @@ import type { Process } from './process.ts';
 import { SimulatedSocket } from './socket.ts';
 import type { World } from './world.ts';
 
-const WALL_START_MS = Date.UTC(2030, 0, 1);
+/** Early in 2030. As microseconds, which is how zxids start, it is 200 short of a multiple of 2^32. */
+const WALL_START_MS = (17_633 * 2 ** 29 - 1) / 5;
 /** Either way, so that two clocks differ by just under the 1% that leases allow for. */
 const MAX_DRIFT = 0.0049;
 
@@ -20,6 +21,7 @@ export class Machine {
   constructor(
     readonly name: string,
     readonly clockRate: number,
+    readonly wallRate: number,
   ) {}
 
   reaches(other: Machine): boolean {
@@ -38,7 +40,10 @@ export class Network {
   repeatRate = 0;
   private readonly machines = new Map<string, Machine>();
 
-  constructor(readonly world: World) {}
+  constructor(
+    readonly world: World,
+    private readonly wallRate: number,
+  ) {}
 
   get all(): Machine[] {
     return [...this.machines.values()];
@@ -47,7 +52,7 @@ export class Network {
   machine(name: string): Machine {
     const { dice } = this.world;
     const drift = (): number => dice.pick([-MAX_DRIFT, MAX_DRIFT, dice.between(-MAX_DRIFT, MAX_DRIFT)]);
-    const machine = this.machines.get(name) ?? new Machine(name, 1 + drift());
+    const machine = this.machines.get(name) ?? new Machine(name, 1 + drift(), this.wallRate);
     this.machines.set(name, machine);
     return machine;
   }

@@ -60,7 +60,7 @@ export class Process {
     const turnMs = dice.between(0.02, 0.3);
     return {
       now: () => (scheduler.now - startedAt) * machine.clockRate,
-      wall: () => Math.floor(machine.wallOffsetMs + scheduler.now * machine.clockRate),
+      wall: () => Math.floor(machine.wallOffsetMs + scheduler.now * machine.clockRate * machine.wallRate),
       after: (delayMs, action) => {
         let isDue = true;
         // Node's timers are whole milliseconds, and may fire up to one early.

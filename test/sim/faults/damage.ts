@@ -1,0 +1,32 @@
+// Each of these cuts a node's power, and harms one of its files while it is down.
+import type { Dice } from '../dice.ts';
+import type { Member } from '../member.ts';
+import type { Fault } from './stage.ts';
+
+export const flipBit = damage((dice, { disk, id }, name) => {
+  const file = disk.files.get(name)!;
+  const segments = [...disk.files.keys()].filter((other) => other.startsWith(`log-${id}`) && !other.endsWith('.tmp'));
+  // Nothing can tell damage to the very last write from a tear. A node soon seals that write with another.
+  const limit = name === segments.sort().at(-1) ? file.lastAppendAt : file.bytes.length;
+  if (limit > 0) file.flipBit(dice.below(limit), dice.below(8));
+});
+
+export const deleteFile = damage((_, { disk }, name) => {
+  disk.remove(name);
+  disk.syncNames();
+});
+
+function damage(harm: (dice: Dice, victim: Member, name: string) => void): Fault {
+  return ({ ensemble, world }, victim) => {
+    if (!victim.replica || !ensemble.invariants.configuration || !ensemble.writeOff(victim)) return null;
+    victim.stop('power');
+    victim.isDamaged = true;
+    const kind = world.dice.pick(['log-', 'log-', 'log-', 'snapshot-', 'snapshot-', 'identity']);
+    const names = [...victim.disk.files.keys()];
+    const ofKind = names.filter((name) => name.startsWith(kind));
+    const name = world.dice.pick(ofKind.length > 0 ? ofKind : names);
+    world.tell(victim.name, `has damage to ${name}`, names);
+    harm(world.dice, victim, name);
+    return () => victim.start();
+  };
+}

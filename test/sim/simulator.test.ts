@@ -1,0 +1,59 @@
+import { describe, expect, test } from '@jest/globals';
+import { FAULTS } from './faults/catalogue.ts';
+import { describeFailure, type Result, type RunOptions, runSeeds, seedsFrom } from './runner.ts';
+
+const SEEDS = 100;
+const TIMEOUT_MS = 300_000;
+
+/** Besides every fault, these must all come up, or passing would mean little. */
+const RARE_PATHS = [
+  'fault: packet lost and sent again',
+  'fault: peer frames repeated',
+  'fault: unsynced write dropped',
+  'fault: unsynced write torn',
+  'fault: failed fsync',
+  'fault: member added',
+  'node: installed a snapshot',
+  'node: healing from peers as a new, non-voting member',
+  'path: log entries overwritten',
+  'path: session ended in several steps',
+  'path: watch caught up on a new connection',
+  'path: write left unanswered',
+  'claim ended: revoked',
+  'claim ended: session-expired',
+];
+
+async function resultsOf(seeds: Iterable<number>, options?: RunOptions): Promise<Result[]> {
+  const results: Result[] = [];
+  await runSeeds(seeds, (result) => void results.push(result), options);
+  return results;
+}
+
+const failuresIn = (results: Result[]) =>
+  results.filter(({ violations }) => violations.length > 0).map((result) => describeFailure(result));
+
+describe('the simulator', () => {
+  test(
+    `the first ${SEEDS} seeds keep every promise, through every kind of fault`,
+    async () => {
+      const results = await resultsOf(seedsFrom(1, SEEDS));
+      expect(failuresIn(results)).toEqual([]);
+      const wanted = [...Object.keys(FAULTS).map((name) => `fault: ${name}`), ...RARE_PATHS];
+      expect(wanted.filter((what) => !results.some(({ counts }) => counts[what]))).toEqual([]);
+    },
+    TIMEOUT_MS,
+  );
+
+  test('a seed replays identically, whatever ran before it and whether or not it is traced', async () => {
+    const untraced = await resultsOf([1, 2, 3]);
+    const [third, second, first, again] = await resultsOf([3, 2, 1, 3], { trace: true });
+    expect([first, second, third].map((result) => result?.fingerprint)).toEqual(untraced.map((it) => it.fingerprint));
+    expect(again).toEqual(third);
+    expect(first?.fingerprint).not.toBe(second?.fingerprint);
+  });
+
+  test('a patch that no longer applies is refused', async () => {
+    const patches = [['server/node.ts', 'text that is not there', '']] as const;
+    await expect(resultsOf([1], { patches })).rejects.toThrow('a patch no longer applies');
+  });
+});
