@@ -86,7 +86,10 @@ const NAME = parameter('path', 'name', 'Any text, percent-encoded');
 function claimPaths(kind: Kind): Json {
   const noun = SINGULAR[kind];
   const claimed = {
-    200: { description: 'The claim as a stream', content: events({ waiting: 'Waiting', held: 'Grant', lost: 'Lost' }) },
+    200: {
+      description: 'The claim as a stream',
+      content: events({ waiting: 'Waiting', unavailable: 'Unavailable', held: 'Grant', lost: 'Lost' }),
+    },
     201: { description: 'The claim, to be renewed', content: json('Grant') },
   };
   const renewed = { 200: { description: 'A new lease', content: json('Grant') } };

@@ -43,3 +43,10 @@ export function parseEtags(header: string | undefined): string[] | undefined {
     return bare === '*' ? bare : `"${bare}"`;
   });
 }
+
+/** A misspelt header must not turn a fenced write into an unfenced one. */
+export function fencingClaimOf({ headersDistinct: headers }: IncomingMessage): string | undefined {
+  const stray = Object.keys(headers).find((name) => /^(x-)?quorate/.test(name) && name !== 'quorate-claim');
+  if (stray !== undefined) throw new Problem('bad-option', `unknown header ${stray}: write Quorate-Claim`);
+  return headers['quorate-claim']?.join();
+}

@@ -18,8 +18,9 @@ import {
 import { Problem } from '../protocol/claims-problems.ts';
 import { type Kind, KINDS, LIMITS } from '../protocol/claims.ts';
 import { type EventStreams, wantsStream } from './event-streams.ts';
-import { parseEtags, readBody } from './requests.ts';
+import { fencingClaimOf, parseEtags, readBody } from './requests.ts';
 import { hangUpOf, sendJson } from './responses.ts';
+import { WaitingOutages } from './waiting-outages.ts';
 
 type Handlers = Partial<Record<string, () => Promise<void>>>;
 
@@ -93,7 +94,9 @@ export class Exchange {
     if (response.destroyed) return;
     if (wantsStream(this.request)) {
       const events = this.streams.start(response, () => stream.end('unhealthy'));
-      const stream: ClaimStream = claims.stream(kind, name, options, (event) => events.send(event));
+      const outages = new WaitingOutages(this.coordinator.sessions, (event) => events.send(event));
+      response.once('close', outages.close);
+      const stream: ClaimStream = claims.stream(kind, name, options, (event) => outages.pass(event));
       response.once('close', () => stream.close());
       await stream.done;
       events.end();
@@ -154,7 +157,7 @@ export class Exchange {
     const conditions: Conditions = {
       ifMatch: parseEtags(request.headers['if-match']),
       ifNoneMatch: parseEtags(request.headers['if-none-match']),
-      claim: request.headersDistinct['quorate-claim']?.join(),
+      claim: fencingClaimOf(request),
     };
     return {
       GET: async () => {

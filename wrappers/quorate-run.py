@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs a command while holding a Quorate lock, leadership or membership.
 
-This is `quorate run` in one file, for Python 3.8 or later. The runner renews the claim. A forked guard, in a session
+This is `quorate run` in one file, for Python 3.10 or later. The runner renews the claim. A forked guard, in a session
 of its own, is the command's parent. Either one stops the command's process group if the other dies or freezes.
 """
 

@@ -59,6 +59,22 @@ test.concurrent(
   },
 );
 
+test.concurrent("a waiter's stream says when the ensemble is out of reach, and keeps its place", async () => {
+  const { link, sidecar } = await world.addBehindLink('patient');
+  const holder = await world.a.stream('POST', '/v1/locks/patient');
+  const waiter = await sidecar.stream('POST', '/v1/locks/patient?ttl=60s');
+  await waiter.seen('waiting');
+  link.reset();
+  link.cut = true;
+  await waiter.seen('unavailable');
+  link.reset();
+  await until('it is waiting again', () => waiter.latest?.event === 'waiting');
+  holder.close();
+  await waiter.seen('held');
+  expect(waiter.events.slice(0, 4).map(({ event }) => event)).toEqual(['waiting', 'unavailable', 'waiting', 'held']);
+  waiter.close();
+});
+
 test.concurrent('a create whose reply is lost is found again, and a waiter outlives a reconnect', async () => {
   const { link, sidecar } = await world.addBehindLink('unlucky');
   const path = '/v1/locks/mislaid';

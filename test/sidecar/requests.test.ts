@@ -57,6 +57,13 @@ describe('requests as people send them', () => {
     expect((await world.a.get('/v1/locks/page')).holders).toEqual([]);
   });
 
+  test('a misspelt fencing header is refused, and nothing is written', async () => {
+    const headers = { 'X-Quorate-Claim': 'run-1' };
+    const { status, body } = await world.a.call('PUT', '/v1/config/unfenced', 'x', { headers });
+    expect([status, body.detail]).toEqual([400, expect.stringContaining('x-quorate-claim')]);
+    expect((await world.a.call('GET', '/v1/config/unfenced')).status).toBe(404);
+  });
+
   test('the sidecar does not listen beyond loopback unless told to', async () => {
     const program = quorate(['sidecar'], { env: { QUORATE_ENSEMBLE: '127.0.0.1:1', QUORATE_LISTEN: '0.0.0.0:0' } });
     expect(await program.exited).toBe(1);

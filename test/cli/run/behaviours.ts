@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { useSidecars } from '../../sidecar/fixture.ts';
-import { reservePort } from '../../support/process.ts';
+import { quorate, reservePort } from '../../support/process.ts';
 import { until } from '../../support/wait.ts';
 
 export interface Runner {
@@ -148,6 +148,19 @@ export function describeRunner({ title, command, env: runnerEnv }: Runner, world
       await sidecar.stop();
       expect([await job.exited, wasAsked()]).toEqual([76, true]);
       expect(job.stderr).toContain('lost the claim (unconfirmed)');
+    });
+
+    test.concurrent('a waiting runner carries on through a restart of its sidecar', async () => {
+      const name = fresh();
+      const sidecar = await world.add(name);
+      const holder = await world.b.stream('POST', `/v1/locks/${name}`);
+      const job = start(['--url', sidecar.url, '--lock', name, 'echo', 'ran']);
+      await job.prints(/waiting/);
+      await sidecar.stop('SIGTERM');
+      const restarted = quorate(sidecar.program.child.spawnargs.slice(2));
+      cleanups.push(() => restarted.stop());
+      holder.close();
+      expect([await job.exited, job.stdout]).toEqual([0, 'ran\n']);
     });
 
     test.concurrent('signals reach the command, which keeps its claim for as long as it takes to end', async () => {

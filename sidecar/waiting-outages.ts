@@ -1,0 +1,50 @@
+import type { SessionPool } from '../client/session-pool.ts';
+import { unavailable } from '../client/errors.ts';
+import type { ClaimEvent, StateEvent } from '../protocol/claims.ts';
+import type { Cancel } from '../runtime/environment.ts';
+
+/** A move to another node is quicker than this, and not worth telling. */
+const OUTAGE_GRACE_MS = 1000;
+
+/**
+ * Passes on a claim's events, and adds `unavailable` while a waiter is cut off from the ensemble, and `waiting` again
+ * when it is back. A holder needs neither: its leases run out.
+ */
+export class WaitingOutages {
+  readonly close: Cancel;
+  private waiting: ClaimEvent | null = null;
+  private told = false;
+  private cancelGrace: Cancel | null = null;
+
+  constructor(
+    private readonly sessions: SessionPool,
+    private readonly send: (event: ClaimEvent | StateEvent<never>) => void,
+  ) {
+    const stopListening = sessions.changes.listen(() => this.review());
+    this.close = () => {
+      stopListening();
+      this.cancelGrace?.();
+    };
+  }
+
+  pass(event: ClaimEvent): void {
+    this.waiting = event.event === 'waiting' ? event : null;
+    this.told = false;
+    this.send(event);
+    this.review();
+  }
+
+  private review(): void {
+    const { main, environment } = this.sessions;
+    if (this.waiting && !main.connected) {
+      this.cancelGrace ??= environment.clock.after(OUTAGE_GRACE_MS, () => {
+        this.told = true;
+        this.send({ event: 'unavailable', data: { detail: unavailable().message } });
+      });
+      return;
+    }
+    this.cancelGrace?.();
+    this.cancelGrace = null;
+    if (this.waiting && this.told) this.pass(this.waiting);
+  }
+}
