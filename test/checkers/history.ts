@@ -41,8 +41,9 @@ export type Request =
   | Change
   | Read
   | { readonly op: 'multi'; readonly changes: readonly Change[] }
-  /** `rewatch` is setWatches, with all that the session had set and not seen fire. It comes first on a connection. */
-  | { readonly op: 'sync' | 'close' | 'rewatch' };
+  /** setWatches. The first calls of a connection restore all that the session had set and not seen fire. */
+  | { readonly op: 'rewatch'; readonly moreFollow?: boolean }
+  | { readonly op: 'sync' | 'close' };
 
 export interface Reply {
   readonly at: number;

@@ -41,12 +41,12 @@ class SessionWatches {
   constructor(private readonly timeline: Timeline) {}
 
   *follow({ calls, notifications }: Connection): Generator<string> {
-    const restores = calls[0]?.request.op === 'rewatch';
-    if (!restores) this.set.clear();
+    const restores = calls.filter(({ request }) => request.op === 'rewatch').length;
+    if (restores === 0) this.set.clear();
     const replies = calls.filter(isAnswered);
     const events = groupBy(notifications, ({ position }) => position);
     for (let position = 0; position <= replies.length; position++) {
-      for (const event of events.get(position) ?? []) yield* this.fired(event, restores && position === 0);
+      for (const event of events.get(position) ?? []) yield* this.fired(event, position < restores);
       const call = replies[position];
       if (call) yield* this.answered(call);
     }
@@ -74,6 +74,7 @@ class SessionWatches {
   private *answered(call: Answered): Generator<string> {
     const { request, reply } = call;
     this.seenZxid = reply.zxid;
+    if (request.op === 'rewatch' && request.moreFollow) return;
     for (const [key, watch] of this.set) {
       // A znode that comes and goes between two connections leaves nothing for setWatches to notice.
       if (request.op === 'rewatch' && watch.changedZxid === undefined) watch.zxid = reply.zxid;

@@ -113,7 +113,10 @@ function countWork(world: World): void {
   for (const { calls, notifications, expiredAt } of connections) {
     world.count('work: ZooKeeper calls', calls.length);
     world.count('work: watches fired', notifications.length);
-    world.count('path: watch caught up on a new connection', notifications.filter(({ position }) => !position).length);
+    world.count(
+      'path: watch caught up on a new connection',
+      notifications.filter(({ position }) => position < 2).length,
+    );
     world.count('path: write left unanswered', calls.filter(({ request, reply }) => !reply && isWrite(request)).length);
     if (expiredAt !== undefined) world.count('path: session found gone');
   }

@@ -5,6 +5,11 @@ import { describeFailure, type Result, type RunOptions, runSeeds, seedsFrom } fr
 const SEEDS = 100;
 const TIMEOUT_MS = 300_000;
 
+/** Each of these found a bug. Since any change to the code alters a seed's run, each bug has a direct test too. */
+const PAST_FAILURES = {
+  'a segment deleted just as the next began': 13_103,
+};
+
 /** Besides every fault, these must all come up, or passing would mean little. */
 const RARE_PATHS = [
   'fault: packet lost and sent again',
@@ -44,11 +49,15 @@ describe('the simulator', () => {
     TIMEOUT_MS,
   );
 
+  test('seeds that once failed now pass', async () => {
+    expect(failuresIn(await resultsOf(Object.values(PAST_FAILURES)))).toEqual([]);
+  });
+
   test('a seed replays identically, whatever ran before it and whether or not it is traced', async () => {
-    const untraced = await resultsOf([1, 2, 3]);
-    const [third, second, first, again] = await resultsOf([3, 2, 1, 3], { trace: true });
-    expect([first, second, third].map((result) => result?.fingerprint)).toEqual(untraced.map((it) => it.fingerprint));
-    expect(again).toEqual(third);
+    const untraced = await resultsOf([1, 2]);
+    const [second, first, again] = await resultsOf([2, 1, 2], { trace: true });
+    expect([first?.fingerprint, second?.fingerprint]).toEqual(untraced.map(({ fingerprint }) => fingerprint));
+    expect(again).toEqual(second);
     expect(first?.fingerprint).not.toBe(second?.fingerprint);
   });
 

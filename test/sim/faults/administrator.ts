@@ -8,6 +8,8 @@ import type { World } from '../world/world.ts';
 
 const CALL_TIMEOUT_MS = 500;
 const MAX_MEMBERS = 5;
+/** A removed member keeps its clients until it has long been without a leader. */
+const FAREWELL_MS = 4000;
 
 /** Makes control calls over the same faulty network as everything else. */
 export class Administrator {
@@ -49,6 +51,7 @@ export class Administrator {
     while (this.isMember(member)) await this.ask({ call: 'removeMember', name: member.name });
     ensemble.members = ensemble.members.filter((other) => other !== member);
     ensemble.isShrinking = false;
+    world.history.disturbances.push({ from: world.now(), to: world.now() + FAREWELL_MS, node: member.name });
     member.isRetired = world.dice.chance(0.5);
     if (member.isRetired) member.stop('process');
     world.count(member.isRetired ? 'fault: member removed' : 'fault: member removed, and left running');

@@ -5,7 +5,7 @@ import { runSeeds } from '../runner.ts';
 import { PLANTED_BUGS, type PlantedBug } from './bugs.ts';
 
 /** Any change to the code changes what each seed does, so no catch may depend on a particular one. */
-const MAX_SEEDS = 400;
+const MAX_SEEDS = 1000;
 
 async function hunt(name: string, { caughtBy, suits, patches }: PlantedBug): Promise<void> {
   let verdict = '';

@@ -143,6 +143,8 @@ export class RecordingClient {
     this.recorder.history.connections.push(link.record);
     this.session = { record: link.record, password };
     link.cancelTimer();
+    // Stock clients split a long list over several frames.
+    void this.send({ op: 'rewatch', moreFollow: true });
     void this.send({ op: 'rewatch' });
     this.keepAlive(link, timeoutMs / 4);
     link.greeted(true);
@@ -176,7 +178,8 @@ export class RecordingClient {
     const { call, exchange, settle } = pending;
     const body = error === ErrorCode.ok ? exchange.read(frame, zxid) : {};
     call.reply = { at: this.recorder.now(), position: link.replies++, zxid, error, ...body };
-    this.seenZxid = Math.max(this.seenZxid, zxid);
+    // Until every watch is restored, the next connection must still make up for what they missed.
+    if (!('moreFollow' in call.request)) this.seenZxid = Math.max(this.seenZxid, zxid);
     settle(call.reply);
     this.noteEffect(call.request, error);
   }

@@ -38,7 +38,8 @@ export function exchangeFor(request: Request, watched: WatchedPaths, seenZxid: n
         opCode: OpCode.setWatches,
         write(writer) {
           writer.long(seenZxid);
-          for (const paths of [watched.data, watched.absent, watched.children]) {
+          const { data, absent, children } = watched;
+          for (const paths of request.moreFollow ? [data, [], []] : [[], absent, children]) {
             writer.list([...paths], (_, path) => writer.string(path));
           }
         },
