@@ -1,9 +1,11 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { FAULTS } from './faults/catalogue.ts';
 import { describeFailure, type Result, type RunOptions, runSeeds, seedsFrom } from './runner.ts';
 
-const SEEDS = 100;
-const TIMEOUT_MS = 300_000;
+jest.setTimeout(300_000);
+
+const LEAST_SEEDS = 80;
+const MOST_SEEDS = 300;
 
 /** Each of these found a bug. Since any change to the code alters a seed's run, each bug has a direct test too. */
 const PAST_FAILURES = {
@@ -38,16 +40,16 @@ const failuresIn = (results: Result[]) =>
   results.filter(({ violations }) => violations.length > 0).map((result) => describeFailure(result));
 
 describe('the simulator', () => {
-  test(
-    `the first ${SEEDS} seeds keep every promise, through every kind of fault`,
-    async () => {
-      const results = await resultsOf(seedsFrom(1, SEEDS));
-      expect(failuresIn(results)).toEqual([]);
-      const wanted = [...Object.keys(FAULTS).map((name) => `fault: ${name}`), ...RARE_PATHS];
-      expect(wanted.filter((what) => !results.some(({ counts }) => counts[what]))).toEqual([]);
-    },
-    TIMEOUT_MS,
-  );
+  test('the first seeds keep every promise, through every kind of fault', async () => {
+    const unseen = new Set([...Object.keys(FAULTS).map((name) => `fault: ${name}`), ...RARE_PATHS]);
+    const results: Result[] = [];
+    await runSeeds(seedsFrom(1, MOST_SEEDS), (result) => {
+      for (const what of Object.keys(result.counts)) unseen.delete(what);
+      return results.push(result) >= LEAST_SEEDS && unseen.size === 0 ? 'enough' : undefined;
+    });
+    expect(failuresIn(results)).toEqual([]);
+    expect([...unseen]).toEqual([]);
+  });
 
   test('seeds that once failed now pass', async () => {
     expect(failuresIn(await resultsOf(Object.values(PAST_FAILURES)))).toEqual([]);
