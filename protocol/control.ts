@@ -7,6 +7,10 @@ export const MAX_CONTROL_BYTES = 64 * 1024;
 
 export const MemberName = z.string().regex(/^[A-Za-z0-9][\w.-]{0,252}$/, 'use letters, digits, ".", "_" and "-"');
 
+export const MAX_TENANTS = 500;
+/** As Kubernetes names a namespace. */
+const TenantName = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'use lower-case letters, digits and "-"');
+
 /** Every call but `status` and `backup` must go to the leader. All are safe to repeat. */
 export const ControlRequest = z.discriminatedUnion('call', [
   z.strictObject({ call: z.literal('status') }),
@@ -16,6 +20,8 @@ export const ControlRequest = z.discriminatedUnion('call', [
   z.strictObject({ call: z.literal('removeMember'), name: MemberName }),
   /** Starts a handover to the voter that is furthest along. */
   z.strictObject({ call: z.literal('transferLeadership') }),
+  /** Replaces the list. A tenant that leaves it loses its connections, and its znodes stay. */
+  z.strictObject({ call: z.literal('setTenants'), tenants: z.array(TenantName).max(MAX_TENANTS) }),
   /** The state follows the reply. With `withoutQuorum`, a node that has no leader gives its whole log. */
   z.strictObject({ call: z.literal('backup'), withoutQuorum: z.boolean() }),
 ]);
@@ -55,6 +61,8 @@ export const NodeStatus = z.object({
   sessions: z.number(),
   /** After a restore, no session is accepted until the old ensemble's leases have run out. */
   embargoed: z.boolean(),
+  /** Sorted. */
+  tenants: z.array(z.string()),
   members: z.array(MemberStatus),
   /** False while a change to `members` awaits a quorum. */
   membersCommitted: z.boolean(),

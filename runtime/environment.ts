@@ -33,6 +33,7 @@ export interface Log {
 export interface Certificate {
   /** As RFC 2253 writes it, such as `CN=app,OU=team`. */
   readonly subject: string;
+  readonly commonName: string;
   readonly units: readonly string[];
 }
 

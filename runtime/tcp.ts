@@ -54,8 +54,9 @@ export async function listen(server: net.Server, address: Address): Promise<Addr
 
 function certificateOf(stream: tls.TLSSocket): Certificate {
   const parts = stream.getPeerX509Certificate()?.subject.split('\n') ?? [];
-  const units = parts.filter((part) => part.startsWith('OU=')).map((part) => part.slice('OU='.length));
-  return { subject: parts.toReversed().join(','), units };
+  const valuesOf = (key: string): string[] =>
+    parts.filter((part) => part.startsWith(`${key}=`)).map((part) => part.slice(key.length + 1));
+  return { subject: parts.toReversed().join(','), commonName: valuesOf('CN').join(','), units: valuesOf('OU') };
 }
 
 function deliver(stream: net.Socket, events: SocketEvents): void {

@@ -248,7 +248,7 @@ export class Replica {
     this.environment.log.info('the ensemble has a leader', { leader, term });
   }
 
-  private currentLeader(): Leader | null {
+  currentLeader(): Leader | null {
     const { leadership, log } = this.raft;
     if (leadership === (this.leader?.leadership ?? null)) return this.leader;
     this.leader =
@@ -318,6 +318,7 @@ export class Replica {
         this.leader?.sessionEnded(session);
         this.clients.sessionLeft(session);
       },
+      tenantsChanged: () => this.clients.closeUnadmitted(),
       diverged: (ours, leaders) => {
         this.counts.digestMismatches++;
         this.environment.log.error("this node's tree differs from the leader's", { ours, leaders });

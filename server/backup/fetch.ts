@@ -15,6 +15,7 @@ const NOBODY: Audience = {
   changed: () => undefined,
   attached: () => undefined,
   ended: () => undefined,
+  tenantsChanged: () => undefined,
   diverged: () => undefined,
 };
 

@@ -1,7 +1,9 @@
 import type { Reader } from '../../protocol/reader.ts';
+import { CertificateRole } from '../../protocol/roles.ts';
 import type { Identity } from '../../protocol/zookeeper/acl.ts';
 import type { Socket } from '../../runtime/environment.ts';
 import { digestIdentity } from '../tree/access.ts';
+import { TENANT_SCHEME } from '../tree/tenancy.ts';
 
 // Identities are part of the replicated session, so every node pays for them.
 const MAX_IDENTITIES = 16;
@@ -11,7 +13,10 @@ const MAX_CREDENTIAL_BYTES = 512;
 /** Who a connection is before it has said anything. */
 export function identitiesOf({ remoteHost, certificate }: Socket): Identity[] {
   const ip = { scheme: 'ip', id: remoteHost };
-  return certificate ? [ip, { scheme: 'x509', id: certificate.subject }] : [ip];
+  if (!certificate) return [ip];
+  const isTenant = certificate.units.includes(CertificateRole.tenant);
+  const tenant = isTenant ? [{ scheme: TENANT_SCHEME, id: certificate.commonName }] : [];
+  return [ip, { scheme: 'x509', id: certificate.subject }, ...tenant];
 }
 
 /** The connection's identities after an auth request, or the reason why it fails. */

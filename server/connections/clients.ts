@@ -1,6 +1,7 @@
 import type { Accept } from '../../runtime/environment.ts';
 import type { Requester } from '../state/machine.ts';
 import type { Session } from '../state/state.ts';
+import { isAdmitted } from '../tree/tenancy.ts';
 import type { Warn } from '../warnings.ts';
 import { Connection, type ConnectionOwner } from './connection.ts';
 import type { Front } from './front.ts';
@@ -8,6 +9,7 @@ import type { Front } from './front.ts';
 const CHECK_EVERY_MS = 250;
 /** Clients get this much of each turn of the event loop, so that no crowd of them can delay a heartbeat. */
 const TURN_MS = 20;
+const NOT_A_TENANT = 'its certificate is for a tenant that the ensemble does not list';
 
 export interface ClientsHost {
   warn: Warn;
@@ -98,6 +100,8 @@ export class Clients implements ConnectionOwner {
     if (session) {
       this.bySession.set(session.id, connection);
       connection.attached(session);
+    } else if (!this.admits(connection)) {
+      connection.refuse(NOT_A_TENANT);
     } else if (connection.handshake?.isResuming) {
       connection.close();
     } else {
@@ -114,6 +118,11 @@ export class Clients implements ConnectionOwner {
   resendAll(): void {
     this.front.outbox.take();
     for (const { pipeline, handshake } of this.connections) (pipeline ?? handshake)?.resend();
+  }
+
+  /** Their sessions are left to expire, so that their leases hold. */
+  closeUnadmitted(): void {
+    for (const connection of this.connections) if (!this.admits(connection)) connection.refuse(NOT_A_TENANT);
   }
 
   closeSessions(): void {
@@ -143,6 +152,10 @@ export class Clients implements ConnectionOwner {
       connection.isAwake = false;
       this.pump(connection);
     }
+  }
+
+  private admits({ identities }: Connection): boolean {
+    return isAdmitted(identities, this.front.applier.state.tenants);
   }
 
   private pump(connection: Connection): void {

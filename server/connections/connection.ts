@@ -15,6 +15,7 @@ import type { Socket, SocketEvents } from '../../runtime/environment.ts';
 import { NO_SESSION } from '../sessions/confirmations.ts';
 import type { Session } from '../state/state.ts';
 import { permits } from '../tree/access.ts';
+import { mayReach } from '../tree/tenancy.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Znode } from '../tree/znode.ts';
 import { authenticate, identitiesOf } from './authentication.ts';
@@ -159,7 +160,8 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
   }
 
   notify(type: EventType, znode: Znode): void {
-    if (!this.isOpen || !permits(znode.acl, Permission.read, this.identities)) return;
+    const { identities } = this;
+    if (!this.isOpen || !mayReach(identities, znode.path) || !permits(znode.acl, Permission.read, identities)) return;
     writeEvent(this.output, this.front.applier.state.zxid, type, znode.path);
     this.front.stats.sent++;
     this.wake();

@@ -6,6 +6,7 @@ import { ErrorCode, OpCode, Permission } from '../../protocol/zookeeper/codes.ts
 import { MAX_MULTI_OPERATIONS } from '../limits.ts';
 import { permits, SUPER_USER, userOf } from '../tree/access.ts';
 import { readBatch } from '../tree/requests.ts';
+import { mayReach } from '../tree/tenancy.ts';
 import type { Tree } from '../tree/tree.ts';
 import type { Znode } from '../tree/znode.ts';
 import { addWatch, checkOrRemoveWatches } from './watch-requests.ts';
@@ -62,6 +63,7 @@ function readPath(body: Reader): string {
 }
 
 function find(viewer: Viewer, path: string, permission: number = Permission.read): Znode | ErrorCode {
+  if (!mayReach(viewer.identities, path)) return ErrorCode.noAuth;
   const znode = viewer.tree.get(path);
   if (!znode) return ErrorCode.noNode;
   return permits(znode.acl, permission, viewer.identities) ? znode : ErrorCode.noAuth;

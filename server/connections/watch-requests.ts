@@ -2,6 +2,7 @@
 import { MalformedError, type Reader } from '../../protocol/reader.ts';
 import { AddWatchMode, ErrorCode, EventType, Permission, WatcherType } from '../../protocol/zookeeper/codes.ts';
 import { permits } from '../tree/access.ts';
+import { mayReach } from '../tree/tenancy.ts';
 import type { Znode } from '../tree/znode.ts';
 import type { Viewer } from './reads.ts';
 import { writeEvent } from './replies.ts';
@@ -50,6 +51,7 @@ export function restoreWatches(viewer: Viewer, body: Reader, withPersistent: boo
 
   const restore = (paths: string[], kind: number, missed: (znode?: Znode) => EventType | null): boolean =>
     paths.every((path) => {
+      if (!mayReach(viewer.identities, path)) return true;
       const znode = viewer.tree.get(path);
       const type = missed(znode);
       if (type === null) return viewer.watches.add(viewer, path, kind);

@@ -8,6 +8,7 @@ import type { ControlAnswer } from '../peers/link.ts';
 import type { Configuration } from '../raft/configuration.ts';
 import type { Leadership } from '../raft/leadership.ts';
 import type { Replica } from '../replica.ts';
+import { CommandType } from '../state/commands.ts';
 import { statusOf } from './status.ts';
 
 type Refusal = Extract<ControlReply, { ok: false }>;
@@ -38,6 +39,11 @@ function perform(request: Exclude<ControlRequest, { call: 'backup' }>, replica: 
   switch (request.call) {
     case 'transferLeadership':
       return handOver(leadership);
+    case 'setTenants': {
+      const tenants = [...new Set(request.tenants)].sort();
+      const isProposed = replica.currentLeader()?.decree([{ type: CommandType.setTenants, tenants }]);
+      return isProposed ? null : refuse('busy', 'the leader is handing over: try again');
+    }
     case 'addMember':
       return addMember(leadership, log.configuration, request.name, request.address);
     case 'removeMember':

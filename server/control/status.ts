@@ -23,6 +23,7 @@ export function statusOf({ raft, applier, standing, introduction }: Replica): No
     znodes: state.tree.size,
     sessions: state.sessions.size,
     embargoed: state.embargoMs > 0,
+    tenants: [...state.tenants],
     members: members.map((member) => ({ ...member, caughtUp: leadership?.isCaughtUp(member.id) ?? null })),
     membersCommitted: log.commitIndex >= log.configurationIndex,
   };

@@ -89,12 +89,17 @@ export class Leader {
     const expiries = this.deadlines
       .takeExpired(now())
       .map((sessionId): LeaderCommand => ({ type: CommandType.expire, sessionId }));
-    const batches = new CommandBatches();
-    for (const command of [...expiries, ...this.chores.take(now(), clock.wall())]) {
-      writeCommand(batches.next(), command);
-    }
-    this.append(batches.take());
+    this.decree([...expiries, ...this.chores.take(now(), clock.wall())]);
     this.repairMembership();
+  }
+
+  /** Appends the leader's own commands. Returns false, having done nothing, during a handover. */
+  decree(commands: readonly LeaderCommand[]): boolean {
+    if (!this.leadership.acceptsProposals) return false;
+    const batches = new CommandBatches();
+    for (const command of commands) writeCommand(batches.next(), command);
+    this.append(batches.take());
+    return true;
   }
 
   private isInformed(): boolean {

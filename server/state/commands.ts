@@ -15,6 +15,7 @@ export const CommandType = {
   configure: 6,
   audit: 7,
   liftEmbargo: 8,
+  setTenants: 9,
 } as const;
 
 /** These carry a session, its generation and an order number, and take effect exactly once and in order. */
@@ -44,6 +45,7 @@ export interface Checkpoint {
 export type LeaderCommand =
   | { readonly type: typeof CommandType.expire; readonly sessionId: number }
   | { readonly type: typeof CommandType.sweep; readonly path: string; readonly idleSinceZxid: number }
+  | { readonly type: typeof CommandType.setTenants; readonly tenants: readonly string[] }
   | { readonly type: typeof CommandType.configure; readonly settings: Settings }
   | { readonly type: typeof CommandType.liftEmbargo }
   | { readonly type: typeof CommandType.audit; readonly previous: Checkpoint };
@@ -81,6 +83,9 @@ export function writeCommand(writer: Writer, command: Command): void {
     case CommandType.sweep:
       writer.string(command.path).long(command.idleSinceZxid);
       break;
+    case CommandType.setTenants:
+      writer.list(command.tenants, (_, tenant) => writer.string(tenant));
+      break;
     case CommandType.configure:
       writeSettings(writer, command.settings);
       break;
@@ -107,6 +112,8 @@ export function readCommand(type: number, reader: Reader): Command {
       return { type, sessionId: reader.long() };
     case CommandType.sweep:
       return { type, path: reader.string(), idleSinceZxid: reader.long() };
+    case CommandType.setTenants:
+      return { type, tenants: reader.list(() => reader.string()) };
     case CommandType.configure:
       return { type, settings: readSettings(reader) };
     case CommandType.audit:

@@ -19,8 +19,9 @@ export class ImageCursor {
   private readonly blocks: Buffer[] = [];
   private step: (() => boolean) | null;
 
-  constructor({ zxid, embargoMs, settings, sessions, tree }: State) {
+  constructor({ zxid, embargoMs, settings, tenants, sessions, tree }: State) {
     writeSettings(this.writer.byte(RecordType.summary).long(zxid).int(tree.digest).int(embargoMs), settings);
+    this.writer.list(tenants, (writer, tenant) => writer.string(tenant));
     for (const session of sessions.values()) {
       writeSession(this.writer.byte(RecordType.session), session);
       this.cutIfFull();
@@ -65,6 +66,7 @@ export class ImageLoader {
         this.digest = records.int();
         state.embargoMs = records.int();
         state.settings = readSettings(records);
+        state.tenants = records.list(() => records.string());
       } else {
         throw new MalformedError(`unknown record ${type}`);
       }

@@ -1,11 +1,13 @@
 import { MalformedError, Reader } from '../../protocol/reader.ts';
+import { TENANTS_FOLDER } from '../../protocol/roles.ts';
 import { Writer } from '../../protocol/writer.ts';
-import { readIdentity } from '../../protocol/zookeeper/acl.ts';
+import { OPEN_ACL, readIdentity } from '../../protocol/zookeeper/acl.ts';
 import { ErrorCode, EventType, OpCode } from '../../protocol/zookeeper/codes.ts';
 import { parentOf } from '../../protocol/zookeeper/paths.ts';
 import { isDueForSweep } from '../tree/sweeping.ts';
+import { isAdmitted } from '../tree/tenancy.ts';
 import { Transaction } from '../tree/transaction.ts';
-import type { Znode } from '../tree/znode.ts';
+import { Znode } from '../tree/znode.ts';
 import { type Attach, type Checkpoint, type Command, CommandType, readCommand } from './commands.ts';
 import type { Session, State } from './state.ts';
 
@@ -26,6 +28,7 @@ export interface Audience {
   /** `session` is null if the command was turned down. */
   attached(ticket: number, session: Session | null): void;
   ended(session: Session, how: 'closed' | 'expired'): void;
+  tenantsChanged(): void;
   diverged(ours: Checkpoint, leaders: Checkpoint): void;
 }
 
@@ -125,6 +128,7 @@ export class Machine {
     const { state } = this;
     switch (command.type) {
       case CommandType.attach:
+        if (!isAdmitted(command.identities, state.tenants)) return this.audience.attached(command.ticket, null);
         return this.audience.attached(command.ticket, command.sessionId ? this.resume(command) : this.open(command));
       case CommandType.expire: {
         const session = state.sessions.get(command.sessionId);
@@ -137,6 +141,8 @@ export class Machine {
         state.zxid++;
         return this.remove(znode);
       }
+      case CommandType.setTenants:
+        return this.setTenants(command.tenants);
       case CommandType.configure:
         state.settings = command.settings;
         return;
@@ -150,6 +156,19 @@ export class Machine {
         this.checkpoint = { zxid: state.zxid, digest: state.tree.digest };
         return;
     }
+  }
+
+  /** Tenants can't make the folder that their subtrees go in. */
+  private setTenants(tenants: readonly string[]): void {
+    const { state, audience } = this;
+    state.tenants = tenants;
+    audience.tenantsChanged();
+    const root = state.tree.get('/');
+    if (!root || tenants.length === 0 || state.tree.get(TENANTS_FOLDER)) return;
+    const folder = new Znode(TENANTS_FOLDER, null, OPEN_ACL, null, ++state.zxid, this.time);
+    state.tree.create(folder, root);
+    audience.changed(EventType.created, folder);
+    audience.changed(EventType.childrenChanged, root);
   }
 
   private open({ password, timeoutMs, identities }: Attach): Session | null {

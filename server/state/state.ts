@@ -21,6 +21,7 @@ export class State {
   /** Nonzero from a restore until a leader has waited this long. Meanwhile no session opens. */
   embargoMs = 0;
   settings: Settings = DEFAULT_SETTINGS;
+  tenants: readonly string[] = [];
   readonly sessions = new Map<number, Session>();
 
   constructor(readonly tree: Tree = Tree.withBuiltIns()) {}

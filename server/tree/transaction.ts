@@ -6,6 +6,7 @@ import { isValidPath, parentOf } from '../../protocol/zookeeper/paths.ts';
 import { MAX_MULTI_OPERATIONS, MAX_PATH_DEPTH, MAX_PATH_LENGTH } from '../limits.ts';
 import { permits, resolveAcl } from './access.ts';
 import { type Create, type Operation, readBatch, readMultiOperation, readOperation } from './requests.ts';
+import { mayReach } from './tenancy.ts';
 import { BUILT_IN_PATHS, MAX_INT32, type Tree } from './tree.ts';
 import { aclBytes, type Lifetime, Znode } from './znode.ts';
 
@@ -44,6 +45,9 @@ export class Transaction {
   }
 
   private perform(operation: Operation): ErrorCode {
+    // A sequence number could turn a tenant's own root into the name of another's.
+    const path = operation.kind === 'create' && isSequential(operation) ? `${operation.path}0` : operation.path;
+    if (!mayReach(this.caller.identities, path)) return ErrorCode.noAuth;
     switch (operation.kind) {
       case 'create':
         return this.create(operation);
@@ -80,7 +84,6 @@ export class Transaction {
   }
 
   private create(request: Create): ErrorCode {
-    const { mode } = request;
     if (!hasValidMode(request) || !hasParent(request.path)) return ErrorCode.badArguments;
     const acl = resolveAcl(request.acl, this.caller.identities);
     if (!acl) return ErrorCode.invalidAcl;
@@ -89,11 +92,7 @@ export class Transaction {
     if (!this.may(Permission.create, parent)) return ErrorCode.noAuth;
 
     let { path } = request;
-    if (
-      mode === CreateMode.sequential ||
-      mode === CreateMode.ephemeralSequential ||
-      mode === CreateMode.sequentialTtl
-    ) {
+    if (isSequential(request)) {
       // A wrapped or repeated number would put a lock's queue out of order.
       if (parent.childrenCreated === MAX_INT32) return ErrorCode.badArguments;
       path += String(parent.childrenCreated).padStart(10, '0');
@@ -174,6 +173,10 @@ export class Transaction {
     if (this.reply) znode.writeStat(this.reply);
     return ErrorCode.ok;
   }
+}
+
+function isSequential({ mode }: Create): boolean {
+  return mode === CreateMode.sequential || mode === CreateMode.ephemeralSequential || mode === CreateMode.sequentialTtl;
 }
 
 function hasValidMode({ opCode, mode, ttlMs }: Create): boolean {

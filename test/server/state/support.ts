@@ -23,6 +23,7 @@ export class Bench {
       changed: () => undefined,
       attached: (_, session) => (this.session = session ?? this.session),
       ended: () => undefined,
+      tenantsChanged: () => undefined,
       diverged: (ours) => this.mismatches.push(ours),
     });
     this.attach();
