@@ -4,7 +4,7 @@ import type { Writer } from '../../protocol/writer.ts';
 import { type Identity, writeAcl } from '../../protocol/zookeeper/acl.ts';
 import { ErrorCode, OpCode, Permission } from '../../protocol/zookeeper/codes.ts';
 import { MAX_MULTI_OPERATIONS } from '../limits.ts';
-import { permits, SUPER_USER, userOf } from '../tree/access.ts';
+import { permits, userOf } from '../tree/access.ts';
 import { readBatch } from '../tree/requests.ts';
 import { mayReach } from '../tree/tenancy.ts';
 import type { Tree } from '../tree/tree.ts';
@@ -43,7 +43,7 @@ export function answerRead(viewer: Viewer, opCode: number, body: Reader): ErrorC
     case OpCode.getAllChildrenNumber:
       return countDescendants(viewer, readPath(body));
     case OpCode.getEphemerals:
-      return getEphemerals(viewer, body.nullableString()?.trim() ?? '');
+      return getEphemerals(viewer, body.nullableString() ?? '');
     case OpCode.whoAmI:
       return whoAmI(viewer);
     case OpCode.addWatch:
@@ -148,13 +148,13 @@ function countDescendants(viewer: Viewer, path: string): ErrorCode {
 }
 
 function getEphemerals(viewer: Viewer, prefix: string): ErrorCode {
-  const matching = [...viewer.tree.ephemeralsOf(viewer.sessionId)].filter(({ path }) => path.startsWith(prefix));
+  const start = ['', '/'].includes(prefix.trim()) ? '' : prefix;
+  const matching = [...viewer.tree.ephemeralsOf(viewer.sessionId)].filter(({ path }) => path.startsWith(start));
   viewer.output.list(matching, (output, { path }) => output.string(path));
   return ErrorCode.ok;
 }
 
 function whoAmI({ output, identities }: Viewer): ErrorCode {
-  const shown = identities.filter((identity) => identity !== SUPER_USER);
-  output.list(shown, (_, identity) => output.string(identity.scheme).string(userOf(identity)));
+  output.list(identities, (_, identity) => output.string(identity.scheme).string(userOf(identity)));
   return ErrorCode.ok;
 }

@@ -3,6 +3,8 @@ import { MalformedError, type Reader } from '../../protocol/reader.ts';
 import { type AclEntry, readAcl } from '../../protocol/zookeeper/acl.ts';
 import { CreateMode, OpCode } from '../../protocol/zookeeper/codes.ts';
 
+const MAX_TTL_MS = 2 ** 40 - 1;
+
 export interface Create {
   readonly kind: 'create';
   readonly opCode: number;
@@ -37,15 +39,7 @@ export function readOperation(opCode: number, body: Reader): Operation {
     case OpCode.create2:
     case OpCode.createContainer:
     case OpCode.createTtl:
-      return {
-        kind: 'create',
-        opCode,
-        path: body.string(),
-        data: body.nullableString('latin1'),
-        acl: readAcl(body),
-        mode: body.int(),
-        ttlMs: opCode === OpCode.createTtl ? body.long() : 0,
-      };
+      return readCreate(opCode, body);
     case OpCode.delete:
       return { kind: 'delete', path: body.string(), version: body.int() };
     case OpCode.check:
@@ -55,6 +49,27 @@ export function readOperation(opCode: number, body: Reader): Operation {
     default:
       throw new MalformedError(`opcode ${opCode} is not a write`);
   }
+}
+
+function readCreate(opCode: number, body: Reader): Create {
+  const path = body.nullableString();
+  const create: Create = {
+    kind: 'create',
+    opCode,
+    path: path ?? '',
+    data: body.nullableString('latin1'),
+    acl: readAcl(body),
+    mode: body.int(),
+    ttlMs: opCode === OpCode.createTtl ? body.long() : 0,
+  };
+  // ZooKeeper complains of a bad mode first.
+  if (path === null && hasValidMode(create)) throw new MalformedError('the path is null');
+  return create;
+}
+
+export function hasValidMode({ opCode, mode, ttlMs }: Create): boolean {
+  if (opCode !== OpCode.createTtl) return mode >= CreateMode.persistent && mode <= CreateMode.container;
+  return (mode === CreateMode.ttl || mode === CreateMode.sequentialTtl) && ttlMs > 0 && ttlMs <= MAX_TTL_MS;
 }
 
 /** The operations of a multi or a multiRead. */

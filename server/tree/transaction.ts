@@ -5,12 +5,11 @@ import { ANY_VERSION, CreateMode, ErrorCode, EventType, OpCode, Permission } fro
 import { isValidPath, parentOf } from '../../protocol/zookeeper/paths.ts';
 import { MAX_MULTI_OPERATIONS, MAX_PATH_DEPTH, MAX_PATH_LENGTH } from '../limits.ts';
 import { permits, resolveAcl } from './access.ts';
-import { type Create, type Operation, readBatch, readMultiOperation, readOperation } from './requests.ts';
+import { type Create, hasValidMode, type Operation, readBatch, readMultiOperation, readOperation } from './requests.ts';
 import { mayReach } from './tenancy.ts';
 import { BUILT_IN_PATHS, MAX_INT32, type Tree } from './tree.ts';
 import { aclBytes, type Lifetime, Znode } from './znode.ts';
 
-const MAX_TTL_MS = 2 ** 40 - 1;
 const CONTAINER: Lifetime = { kind: 'container' };
 
 export interface Change {
@@ -177,11 +176,6 @@ export class Transaction {
 
 function isSequential({ mode }: Create): boolean {
   return mode === CreateMode.sequential || mode === CreateMode.ephemeralSequential || mode === CreateMode.sequentialTtl;
-}
-
-function hasValidMode({ opCode, mode, ttlMs }: Create): boolean {
-  if (opCode !== OpCode.createTtl) return mode >= CreateMode.persistent && mode <= CreateMode.container;
-  return (mode === CreateMode.ttl || mode === CreateMode.sequentialTtl) && ttlMs > 0 && ttlMs <= MAX_TTL_MS;
 }
 
 function hasParent(path: string): boolean {
