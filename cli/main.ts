@@ -6,6 +6,7 @@ import { UsageError } from '../runtime/errors.ts';
 import { operatorCommand } from './commands/operator.ts';
 import { backupCommand, restoreCommand } from './commands/backup.ts';
 import { devCommand } from './commands/dev.ts';
+import { importCommand } from './commands/import-zookeeper.ts';
 import { nodeCommand } from './commands/node.ts';
 import { revokeCommand } from './commands/revoke.ts';
 import { runCommand } from './commands/run.ts';
@@ -20,7 +21,7 @@ const program = new Command('quorate').description(description).version(version)
 program.addCommand(operatorCommand());
 program.addCommand(devCommand).addCommand(nodeCommand).addCommand(sidecarCommand());
 program.addCommand(runCommand).addCommand(revokeCommand);
-program.addCommand(backupCommand).addCommand(restoreCommand);
+program.addCommand(backupCommand).addCommand(restoreCommand).addCommand(importCommand);
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.
 process.once('disconnect', () => process.exit());

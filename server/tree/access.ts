@@ -32,7 +32,11 @@ export function resolveAcl(requested: readonly AclEntry[], caller: readonly Iden
     }
   }
   if (acl.length > MAX_ACL_ENTRIES) return null;
-  // Nearly every znode has the open ACL, so they all point at one copy.
+  return shareIfOpen(acl);
+}
+
+/** Nearly every znode has the open ACL, so they all point at one copy. */
+export function shareIfOpen(acl: readonly AclEntry[]): readonly AclEntry[] {
   return isOpen(acl) ? OPEN_ACL : acl;
 }
 
@@ -51,7 +55,7 @@ function isOpen(acl: readonly AclEntry[]): boolean {
   return acl.length === 1 && only?.permissions === Permission.all && only.scheme === 'world' && only.id === 'anyone';
 }
 
-function isWellFormed({ scheme, id }: Identity): boolean {
+export function isWellFormed({ scheme, id }: Identity): boolean {
   switch (scheme) {
     case 'world':
       return id === 'anyone';

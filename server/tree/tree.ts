@@ -21,14 +21,8 @@ export class Tree {
   private undoSteps: (() => void)[] | null = null;
 
   static withBuiltIns(): Tree {
-    const znodes = BUILT_IN_PATHS.map((path) => {
-      if (path !== '/zookeeper/config') return new Znode(path, '', OPEN_ACL, null, 0, 0);
-      const config = new Znode(path, '', [{ permissions: Permission.read, scheme: 'world', id: 'anyone' }], null, 0, 0);
-      config.aclVersion = -1;
-      return config;
-    });
     const tree = new Tree();
-    for (const znode of znodes) tree.restore(znode, tree.get(parentOf(znode.path)));
+    for (const znode of builtIns()) tree.restore(znode, tree.get(parentOf(znode.path)));
     return tree;
   }
 
@@ -175,6 +169,15 @@ export class Tree {
     parent.children = null;
     if (parent.lifetime) this.sweepable.add(parent);
   }
+}
+
+export function builtIns(): Znode[] {
+  return BUILT_IN_PATHS.map((path) => {
+    if (path !== '/zookeeper/config') return new Znode(path, '', OPEN_ACL, null, 0, 0);
+    const config = new Znode(path, '', [{ permissions: Permission.read, scheme: 'world', id: 'anyone' }], null, 0, 0);
+    config.aclVersion = -1;
+    return config;
+  });
 }
 
 /** Wraps like an int32, but skips -1, which means "any version". */
