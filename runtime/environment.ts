@@ -39,6 +39,7 @@ export interface Certificate {
 
 export interface Socket {
   readonly remoteHost: string;
+  readonly remotePort?: number;
   /** Set on accepted TLS connections only. */
   readonly certificate: Certificate | null;
   /** Written, but not yet taken by the network. */

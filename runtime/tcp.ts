@@ -76,6 +76,10 @@ class TcpSocket implements Socket {
     readonly certificate: Certificate | null,
   ) {}
 
+  get remotePort(): number | undefined {
+    return this.stream.remotePort;
+  }
+
   get queuedBytes(): number {
     return this.stream.writableLength;
   }

@@ -1,3 +1,5 @@
+import type { Identity } from '../protocol/zookeeper/acl.ts';
+import type { Word } from '../protocol/zookeeper/words.ts';
 import type { RestoreSource } from './backup/restorer.ts';
 import type { ClientLimits, Retention, Settings } from './limits.ts';
 import type { Seat } from './peers/peers.ts';
@@ -11,6 +13,10 @@ export interface NodeConfig {
   /** What to found from, in place of an empty tree. */
   readonly restore?: RestoreSource;
   readonly oldClientsStopped?: boolean;
+  /** Whoever proves one of these to this node passes every ACL. */
+  readonly superUsers?: readonly Identity[];
+  /** Four-letter words to answer besides the open ones. */
+  readonly words?: readonly Word[];
   readonly settings: Settings;
   readonly limits: ClientLimits;
   readonly retention: Retention;

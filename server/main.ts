@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { getHeapStatistics } from 'node:v8';
 import { type Address, formatAddress } from '../protocol/address.ts';
+import type { Word } from '../protocol/zookeeper/words.ts';
 import { watchCredentials } from '../runtime/credentials.ts';
 import { messageOf, UsageError } from '../runtime/errors.ts';
 import { systemClock, systemRandom } from '../runtime/system.ts';
@@ -33,6 +34,9 @@ export interface NodeOptions {
   readonly adminListen: Address;
   readonly plaintextListen?: Address;
   readonly tlsDir?: string;
+  readonly superDigest?: string;
+  readonly superSubject?: string;
+  readonly fourLetterWords?: readonly Word[];
   readonly maxTtl: number;
   readonly maxTreeSize?: number;
   readonly maxConnections?: number;
@@ -90,6 +94,11 @@ function configFrom(options: NodeOptions): NodeConfig {
     bootstrap: options.bootstrap,
     clusterId: options.clusterId || null,
     oldClientsStopped: options.oldClientsStopped,
+    superUsers: [
+      ...(options.superDigest ? [{ scheme: 'digest', id: options.superDigest }] : []),
+      ...(options.superSubject ? [{ scheme: 'x509', id: options.superSubject }] : []),
+    ],
+    words: options.fourLetterWords,
     settings: {
       maxTreeBytes: options.maxTreeSize ?? heapShare(1 / 3, DEFAULT_SETTINGS.maxTreeBytes),
       maxSessions: options.maxSessions ?? heapShare(1 / 8 / LARGEST_SESSION_BYTES, DEFAULT_SETTINGS.maxSessions),

@@ -78,6 +78,7 @@ export class Replica {
       watches: new Watches(limits.maxWatchBytes),
       stats: new ClientStats(),
       limits,
+      superUsers: config.superUsers,
       random,
       now,
       time: now(),

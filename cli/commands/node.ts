@@ -15,6 +15,7 @@ import {
   switchFlag,
   tlsDirFlag,
 } from '../flags.ts';
+import { isDigest, superDigestFlag, superSubjectFlag, wordsFlag } from './node-access.ts';
 
 const PEER_PORT = 2888;
 const MAX_TTL_RANGE_MS = { least: 1000, most: 24 * 3_600_000 };
@@ -36,6 +37,9 @@ export const nodeCommand = new Command('node')
   .addOption(addressFlag('--plaintext-listen', 'a second client port, without TLS'))
   .addOption(tlsDirFlag())
   .addOption(allowInsecureFlag())
+  .addOption(superDigestFlag())
+  .addOption(superSubjectFlag())
+  .addOption(wordsFlag())
   .addOption(flag('--max-ttl <duration>', 'the longest session timeout', parseMaxTtl, '60s'))
   .addOption(flag('--max-tree-size <size>', 'default: a third of the heap, at most 1Gi', parseSize))
   .addOption(flag('--max-connections <count>', 'client connections to this node (default: 20000)', parseCount))
@@ -48,6 +52,9 @@ export const nodeCommand = new Command('node')
     const { name, bootstrap = [], clusterId, allowInsecure } = flags;
     if (!clusterId && !bootstrap.some((seat) => seat.name === name)) {
       throw new UsageError(`--bootstrap must list ${name}, unless --cluster-id names an existing ensemble to join`);
+    }
+    if (flags.superDigest && !isDigest(flags.superDigest)) {
+      throw new UsageError('--super-digest takes USER:HASH, where HASH is the SHA-1 of USER:PASSWORD in base64');
     }
     if (!flags.tlsDir) {
       requireLoopback('--client-listen', flags.clientListen, allowInsecure);

@@ -54,6 +54,9 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
   pipeline: Pipeline | null = null;
   isOpen = true;
   isAwake = false;
+  /** Requests and pings. */
+  received = 0;
+  private events = 0;
   /** As last told to the owner. */
   heldBytes = 0;
   private readonly front: Front;
@@ -68,7 +71,7 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
   ) {
     this.front = owner.front;
     this.openedAt = this.front.time;
-    this.identities = identitiesOf(socket);
+    this.identities = identitiesOf(socket, this.front.superUsers);
   }
 
   get tree(): Tree {
@@ -85,6 +88,11 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
 
   private get unsentBytes(): number {
     return this.output.length + this.socket.queuedBytes;
+  }
+
+  /** Replies and events. */
+  get sent(): number {
+    return this.received - this.pings - (this.pipeline?.length ?? 0) + this.events;
   }
 
   data(chunk: Buffer): void {
@@ -163,6 +171,7 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
     const { identities } = this;
     if (!this.isOpen || !mayReach(identities, znode.path) || !permits(znode.acl, Permission.read, identities)) return;
     writeEvent(this.output, this.front.applier.state.zxid, type, znode.path);
+    this.events++;
     this.front.stats.sent++;
     this.wake();
     this.checkOutput();
@@ -238,11 +247,13 @@ export class Connection implements SocketEvents, Outlet, HandshakeOutcome {
   private onRequest(pipeline: Pipeline, frame: Reader): void {
     const xid = frame.int();
     const opCode = frame.int();
+    this.received++;
     if (opCode === OpCode.ping) return this.onPing();
     this.front.stats.requests++;
     if (opCode !== OpCode.auth && opCode !== OpCode.sasl) return pipeline.submit(xid, opCode, frame);
 
-    const result = opCode === OpCode.auth ? authenticate(this.identities, frame) : 'SASL is not supported';
+    const result =
+      opCode === OpCode.auth ? authenticate(this.identities, frame, this.front.superUsers) : 'SASL is not supported';
     writeEmptyReply(this.output, xid, 0, typeof result === 'string' ? ErrorCode.authFailed : ErrorCode.ok);
     this.front.stats.sent++;
     if (typeof result === 'string') return this.refuse(result);

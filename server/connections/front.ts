@@ -1,3 +1,4 @@
+import type { Identity } from '../../protocol/zookeeper/acl.ts';
 import type { Random } from '../../runtime/environment.ts';
 import type { Applier } from '../applier.ts';
 import type { ClientLimits } from '../limits.ts';
@@ -14,6 +15,7 @@ export interface Front {
   readonly outbox: CommandBatches;
   readonly watches: Watches;
   readonly limits: ClientLimits;
+  readonly superUsers?: readonly Identity[];
   readonly stats: ClientStats;
   readonly random: Random;
   readonly now: () => number;
