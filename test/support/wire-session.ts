@@ -18,6 +18,9 @@ import {
   writeRequest,
 } from '../../protocol/zookeeper/operations.ts';
 
+/** A server that owes a reply for this long is hung up on. */
+const SILENCE_MS = 30_000;
+
 export interface WireReply {
   readonly xid: number;
   readonly zxid: number;
@@ -27,25 +30,33 @@ export interface WireReply {
   readonly events: WatchEvent[];
 }
 
+interface Arrival {
+  readonly frame: Reader;
+  readonly events: WatchEvent[];
+}
+
 /** One connection that sends exactly what it is told to: no pings, no retries, no checks. */
 export class WireSession {
   granted!: ConnectReply;
   lastZxidSeen = 0;
   readonly closed: Promise<void>;
+  private readonly socket: Socket;
   private events: WatchEvent[] = [];
-  private readonly awaited: { resolve(frame: Reader): void; reject(error: Error): void }[] = [];
+  private readonly awaited: { resolve(arrival: Arrival): void; reject(error: Error): void }[] = [];
   private nextXid = 1;
 
-  private constructor(private readonly socket: Socket) {
+  private constructor(readonly port: number) {
+    const socket = (this.socket = connect(port, '127.0.0.1'));
     const frames = new FrameSplitter(64 * 1024 * 1024);
     socket.setNoDelay(true).on('error', () => null);
+    socket.setTimeout(SILENCE_MS).on('timeout', () => this.awaited.length > 0 && socket.destroy());
     socket.on('data', (chunk) => {
       frames.push(chunk);
       for (let frame = frames.next(); frame; frame = frames.next()) {
         const copy = new Reader(frame.bytes, frame.offset, frame.end);
         const { xid, zxid } = readReplyHeader(frame);
         if (xid === Xid.event) this.events.push(readWatchEvent(frame, zxid));
-        else this.awaited.shift()?.resolve(copy);
+        else this.awaited.shift()?.resolve({ frame: copy, events: this.events.splice(0) });
       }
     });
     this.closed = new Promise<void>((resolve) => socket.on('close', () => resolve())).then(() => {
@@ -55,11 +66,11 @@ export class WireSession {
 
   /** Rejects if the server closes without a reply. */
   static async open(port: number, request: Partial<ConnectRequest> = {}) {
-    const session = new WireSession(connect(port, '127.0.0.1'));
+    const session = new WireSession(port);
     const writer = new Writer();
     const fresh = { lastZxidSeen: 0, timeoutMs: 40_000, sessionId: 0n, password: Buffer.alloc(16) };
     writeConnectRequest(writer, { ...fresh, hasReadOnlyFlag: true, ...request });
-    session.granted = readConnectReply(await session.exchange(writer));
+    session.granted = readConnectReply((await session.exchange(writer)).frame);
     return session;
   }
 
@@ -67,10 +78,10 @@ export class WireSession {
     const writer = new Writer();
     const xid = operation.opCode === OpCode.auth ? Xid.auth : this.nextXid++;
     writeRequest(writer, xid, { ...operation, read: () => null });
-    const frame = await this.exchange(writer);
+    const { frame, events } = await this.exchange(writer);
     const header = readReplyHeader(frame);
     this.lastZxidSeen = Math.max(this.lastZxidSeen, header.zxid);
-    return { ...header, body: frame, events: this.events.splice(0) };
+    return { ...header, body: frame, events };
   }
 
   /** Rejects with the code in its message unless the server says yes. */
@@ -96,7 +107,7 @@ export class WireSession {
   }
 
   private exchange(writer: Writer) {
-    return new Promise<Reader>((resolve, reject) => {
+    return new Promise<Arrival>((resolve, reject) => {
       if (this.socket.destroyed) return reject(new Error('the connection closed'));
       this.awaited.push({ resolve, reject });
       this.socket.write(writer.take());

@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { Program } from '../../support/process.ts';
 
-export const ZK_CLI = '/usr/share/zookeeper/bin/zkCli.sh';
+const ZK_CLI = '/usr/share/zookeeper/bin/zkCli.sh';
 /** A JVM that starts quickly and leaves the other core alone. */
-export const JVM_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xmx512m', '-Dfile.encoding=UTF-8'];
+const JVM_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xmx512m', '-Dfile.encoding=UTF-8'];
 
 export const programPath = (name: string) => fileURLToPath(new URL(`../programs/${name}`, import.meta.url));
 
@@ -18,9 +18,14 @@ export function java(jars: string[], args: string[]) {
 }
 
 /** Types the commands into zkCli.sh, and gives all that it printed. */
-export function zkCli(server: string, commands: string[], jvmFlags: string[] = []) {
-  const env = { CLIENT_JVMFLAGS: [...JVM_FLAGS, ...jvmFlags].join(' ') };
-  const program = new Program(ZK_CLI, ['-server', server], { env });
+export function zkCli(server: string, commands: string[]) {
+  return typeInto(
+    new Program(ZK_CLI, ['-server', server], { env: { CLIENT_JVMFLAGS: JVM_FLAGS.join(' ') } }),
+    commands,
+  );
+}
+
+export function typeInto(program: Program, commands: string[]) {
   program.child.stdin!.end([...commands, 'quit', ''].join('\n'));
   return program.exited.then(() => program.output);
 }

@@ -1,0 +1,177 @@
+import { inspect } from 'node:util';
+import { OPEN_ACL, writeAcl } from '../../../protocol/zookeeper/acl.ts';
+import { OpCode } from '../../../protocol/zookeeper/codes.ts';
+import { getData } from '../../../protocol/zookeeper/operations.ts';
+import { type WireReply, WireSession } from '../../support/wire-session.ts';
+import { SUPER_CREDENTIAL } from '../support/oracle.ts';
+import { forOracle, mustBeAwaited, readableOnly, type WatchStyle } from './differences.ts';
+import { Translator } from './replies.ts';
+import { CREDENTIALS, type Generator, type Request, request } from './requests.ts';
+
+const SESSIONS = 4;
+const BURSTS_PER_ROUND = 20;
+const MAX_BURST = 80;
+const SYNC = request(OpCode.sync, 'to collect events', (writer) => writer.string('/'));
+
+interface Side {
+  readonly ports: readonly number[];
+  readonly translator: Translator;
+  readonly sessions: WireSession[];
+}
+
+const send = (session: WireSession, { opCode, body, shown }: Request) =>
+  session.send({ opCode, write: (writer) => writer.raw(body) }).catch((cause) => {
+    throw new Error(`no reply from port ${session.port} to opcode ${opCode}, ${JSON.stringify(shown)}`, { cause });
+  });
+
+/**
+ * Sends the same requests to Quorate and to ZooKeeper. One session at a time sends a pipelined burst, and then all the
+ * others sync, so each server has exactly one right answer even though the sessions are on different nodes.
+ */
+export class Comparison {
+  /** Drawn requests only: not the syncs and the tidying between them. */
+  operations = 0;
+  /** How often each opcode met each error, and each type of event came. */
+  readonly tally = new Map<string, number>();
+  private readonly sides: [ours: Side, theirs: Side];
+  /** Of this round, which has a subtree of its own. */
+  private history: string[] = [];
+  private rounds = 0;
+
+  constructor(
+    private readonly generator: Generator,
+    ourPorts: number[],
+    oraclePort: number,
+  ) {
+    const side = (ports: number[]) => ({ ports, translator: new Translator(), sessions: [] });
+    this.sides = [side(ourPorts), side([oraclePort])];
+  }
+
+  async begin() {
+    for (let session = 0; session < SESSIONS; session++) await this.connect(session, false);
+  }
+
+  async round() {
+    const { generator } = this;
+    const root = (generator.root = `/round${++this.rounds}`);
+    this.history = [];
+    const createRoot = request(OpCode.create, root, (writer) => {
+      writeAcl(writer.string(root).buffer(null), OPEN_ACL);
+      writer.int(0);
+    });
+    await this.burst(0, [createRoot]);
+    const containers: string[] = [];
+    for (let bursts = 0; bursts < BURSTS_PER_ROUND; bursts++) {
+      const session = generator.below(SESSIONS);
+      if (generator.chance(5)) await this.replace(session);
+      else if (generator.chance(10)) await this.move(session);
+      else if (generator.chance(12)) await this.authenticate(session, generator.pick(CREDENTIALS));
+      const requests = generator.some(MAX_BURST, () => generator.next(session));
+      this.operations += requests.length;
+      await this.burst(session, requests);
+      containers.push(...requests.flatMap((each) => each.parts ?? [each]).flatMap((each) => each.container ?? []));
+    }
+    const remove = (path: string) => request(OpCode.delete, path, (writer) => writer.string(path).int(-1));
+    await this.burst(0, containers.map(remove));
+  }
+
+  async end() {
+    await Promise.all(this.sides.flatMap((side) => side.sessions.map((session) => session.drop())));
+  }
+
+  private async burst(session: number, requests: Request[], { anyEventOrder = false } = {}) {
+    if (requests.length === 0) return;
+    await this.exchange(session, requests, anyEventOrder);
+    const others = [...Array(SESSIONS).keys()].filter((other) => other !== session);
+    await Promise.all(others.map((other) => this.exchange(other, [SYNC], anyEventOrder)));
+  }
+
+  private async exchange(session: number, requests: Request[], anyEventOrder = false) {
+    const [ours, theirs] = this.sides.map((side) => side.sessions[session]!) as [WireSession, WireSession];
+    const ourReplies = await Promise.all(requests.map((each) => send(ours, each)));
+    const sent: Promise<WireReply>[] = [];
+    for (const [at, each] of requests.entries()) {
+      const { error } = ourReplies[at]!;
+      sent.push(send(theirs, forOracle(each, error)));
+      if (mustBeAwaited(each, error)) await Promise.all(sent);
+    }
+    const theirReplies = await Promise.all(sent);
+    requests.forEach((each, at) => this.compare(session, each, ourReplies[at]!, theirReplies[at]!, anyEventOrder));
+  }
+
+  private compare(session: number, sent: Request, ourReply: WireReply, theirReply: WireReply, anyEventOrder = false) {
+    const [ours, theirs] = [ourReply, theirReply].map((reply, side) => {
+      const translated = this.sides[side]!.translator.reply(sent, reply);
+      if (anyEventOrder) translated.events.sort();
+      return JSON.stringify(translated);
+    });
+    const line = `session ${session}, opcode ${sent.opCode}, ${JSON.stringify(sent.shown)}`;
+    if (ours !== theirs) {
+      throw new Error(`${this.history.join('\n')}\n\nThey differ on ${line}\nQuorate:   ${ours}\nZooKeeper: ${theirs}`);
+    }
+    if (sent !== SYNC) this.history.push(`${line} -> ${ourReply.error}`);
+    for (const key of [`${sent.opCode} ${ourReply.error}`, ...ourReply.events.map(({ type }) => `event ${type}`)]) {
+      this.tally.set(key, (this.tally.get(key) ?? 0) + 1);
+    }
+  }
+
+  /** Session 0 is the super user. */
+  private async connect(session: number, resume: boolean) {
+    const node = this.generator.below(this.sides[0].ports.length);
+    for (const { ports, sessions, translator } of this.sides) {
+      const old = sessions[session];
+      const greeting = resume && old ? { ...old.granted, lastZxidSeen: old.lastZxidSeen } : { timeoutMs: 60_000 };
+      const opened = await WireSession.open(ports[node % ports.length]!, greeting);
+      if (opened.granted.timeoutMs !== 60_000) throw new Error(`the handshake gave ${inspect(opened.granted)}`);
+      sessions[session] = opened;
+      if (!resume) translator.sessionIds.push(opened.granted.sessionId);
+      translator.firstZxid ||= (await send(opened, SYNC)).zxid;
+    }
+    if (session === 0) await this.authenticate(session, SUPER_CREDENTIAL);
+    await Promise.all(this.sides[0].sessions.map((_, each) => this.exchange(each, [SYNC])));
+  }
+
+  private authenticate(session: number, credential: string) {
+    const auth = request(OpCode.auth, credential, (writer) => writer.int(0).string('digest').string(credential));
+    return this.exchange(session, [auth]);
+  }
+
+  /** ZooKeeper deletes a session's ephemerals in hash order. */
+  private async replace(session: number) {
+    await this.burst(session, [request(OpCode.closeSession, null, () => null)], { anyEventOrder: true });
+    await this.connect(session, false);
+  }
+
+  /** Resumes on any node, and restores watches as if it had been away for a while. */
+  private async move(session: number) {
+    const { generator } = this;
+    await Promise.all(this.sides.map((side) => side.sessions[session]!.drop()));
+    await this.connect(session, true);
+    const paths = (style: WatchStyle) =>
+      generator.some(8, () => generator.validPath()).filter((path) => generator.styleOf(session, path) === style);
+    const opCode = generator.pick([OpCode.setWatches, OpCode.setWatches2]);
+    const lists = [paths('once'), paths('once'), paths('once')];
+    if (opCode === OpCode.setWatches2) lists.push(paths('persistent'), paths('recursive'));
+    const missed = generator.below(100);
+    const [ours, theirs] = await Promise.all(
+      this.sides.map(({ sessions, translator }) => {
+        const connection = sessions[session]!;
+        return connection.send({
+          opCode,
+          write(writer) {
+            writer.long(Math.max(translator.firstZxid, connection.lastZxidSeen - missed));
+            for (const list of lists) writer.list(list, (_, path) => writer.string(path));
+          },
+        });
+      }),
+    );
+    const oracle = this.sides[1].sessions[session]!;
+    const events = await readableOnly(theirs!.events, async (path) => (await oracle.send(getData(path))).error);
+    this.compare(
+      session,
+      request(opCode, { missed, lists }, () => null),
+      ours!,
+      { ...theirs!, events },
+    );
+  }
+}

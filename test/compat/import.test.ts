@@ -1,0 +1,181 @@
+import { createHash } from 'node:crypto';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { OPEN_ACL, writeAcl } from '../../protocol/zookeeper/acl.ts';
+import { CreateMode, OpCode } from '../../protocol/zookeeper/codes.ts';
+import { create } from '../../protocol/zookeeper/operations.ts';
+import { readBackup } from '../../server/backup/backup-file.ts';
+import { listFiles } from '../../server/import/directory.ts';
+import { importZooKeeper } from '../../server/import/importer.ts';
+import { TestEnsemble } from '../support/ensemble.ts';
+import { quorate } from '../support/process.ts';
+import { WireSession } from '../support/wire-session.ts';
+import { Generator } from './differential/requests.ts';
+import { Oracle, SUPER_CREDENTIAL, SUPER_DIGEST } from './support/oracle.ts';
+import { outputOf } from './support/programs.ts';
+import { listTree, superSession } from './support/tree.ts';
+
+const WRITERS = 3;
+const BURSTS = 25;
+const scratch = mkdtempSync(join(tmpdir(), 'quorate-test-'));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+/** Keeps writing, and now and then closes its session, until the server dies. */
+async function load(port: number, name: string, onBurst: () => void) {
+  const generator = new Generator(name);
+  for (let round = 0; ; round++) {
+    const session = await WireSession.open(port, { timeoutMs: 60_000 });
+    await session.authenticate('digest', SUPER_CREDENTIAL);
+    generator.root = `/${name}-${round}`;
+    await session.call(create(generator.root, null));
+    await session.call(create(`${generator.root}/held`, null, CreateMode.ephemeral));
+    for (let burst = 0; burst < 5; burst++) {
+      const requests = Array.from({ length: 100 }, () => generator.next(0));
+      await Promise.all(
+        requests.map(({ opCode, body }) => session.send({ opCode, write: (writer) => writer.raw(body) })),
+      );
+      onBurst();
+    }
+    await (round % 2 === 0 ? session.close() : session.drop());
+  }
+}
+
+function fingerprint(folder: string) {
+  const paths = readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name));
+  const hash = (path: string) => statSync(path).isFile() && createHash('md5').update(readFileSync(path)).digest('hex');
+  return paths.sort().map((path) => [path, statSync(path).mtimeMs, hash(path)]);
+}
+
+describe.each([
+  { compression: '', separateLogs: false },
+  { compression: 'gz', separateLogs: true },
+  { compression: 'snappy', separateLogs: true },
+])('a ZooKeeper killed under load, with $compression snapshots', ({ compression, separateLogs }) => {
+  const source = join(scratch, `source-${compression}`);
+  let oracle: Oracle;
+  let ensemble: TestEnsemble | undefined;
+  let old: WireSession;
+
+  beforeAll(async () => {
+    oracle = await Oracle.start((folder) => ({
+      snapCount: 800,
+      ...(compression && { 'snapshot.compression.method': compression }),
+      ...(separateLogs && { dataLogDir: join(folder, 'logs') }),
+    }));
+    old = await superSession(oracle.port);
+    await old.call(create('/container', null, CreateMode.container));
+    await old.call(create('/container/child', Buffer.alloc(100_000, 'large')));
+    await old.send({
+      opCode: OpCode.createTtl,
+      write: (writer) => [writeAcl(writer.string('/ttl').buffer(null), OPEN_ACL), writer.int(CreateMode.ttl).long(1e9)],
+    });
+    let bursts = 0;
+    const killIfDue = () => ++bursts === WRITERS * BURSTS && oracle.program.signal('SIGKILL');
+    await Promise.allSettled(
+      Array.from({ length: WRITERS }, (_, index) => load(oracle.port, `writer${index}`, killIfDue)),
+    );
+    await oracle.kill();
+    expect(bursts).toBeGreaterThanOrEqual(WRITERS * BURSTS);
+    cpSync(oracle.folder, source, { recursive: true });
+  }, 180_000);
+  afterAll(() => Promise.all([oracle?.stop(), ensemble?.stop()]));
+
+  test('cuts over, as docs/zookeeper.md says, to the tree that ZooKeeper itself recovers', async () => {
+    const file = join(scratch, `${compression}.backup`);
+    const before = fingerprint(source);
+    const logFlag = separateLogs ? ['--log-dir', join(source, 'logs')] : [];
+    const progress = await outputOf(quorate(['import-zookeeper', join(source, 'data'), file, ...logFlag]));
+    expect(progress).toMatch(new RegExp(`reading .*snapshot\\.[\\da-f]{3,}\\.?${compression}\\n[^]*replaying `));
+    expect(fingerprint(source)).toEqual(before);
+    await outputOf(quorate(['restore', file, '--verify']));
+    ensemble = await TestEnsemble.start(3, [
+      '--restore-from',
+      file,
+      '--old-clients-stopped',
+      '--super-digest',
+      SUPER_DIGEST,
+    ]);
+
+    await oracle.run();
+    const [theirs, ours] = [await superSession(oracle.port), await superSession(ensemble.nodes[2]!.ports.client)];
+    const [recovered, imported] = [await listTree(theirs), await listTree(ours)];
+    expect(Object.keys(recovered.tree).length).toBeGreaterThan(300);
+    expect(recovered.ephemerals).toBeGreaterThan(0);
+    expect(imported).toEqual({ tree: recovered.tree, ephemerals: 0 });
+    const { tree } = (await readBackup(file)).state;
+    expect(['/container', '/ttl'].map((path) => tree.get(path)?.lifetime)).toEqual([
+      { kind: 'container' },
+      { kind: 'ttl', ttlMs: 1e9 },
+    ]);
+
+    const [next, expected] = await Promise.all(
+      [ours, theirs].map((each) => each.call(create('/writer0-0/n', null, CreateMode.sequential))),
+    );
+    expect(next!.path).toBe(expected!.path);
+    expect(next!.stat.czxid).toBeGreaterThan(expected!.stat.czxid);
+    const resumed = await WireSession.open(ours.port, { ...old.granted, lastZxidSeen: old.lastZxidSeen });
+    expect(resumed.granted.timeoutMs).toBe(0);
+  }, 180_000);
+
+  /** Imports a copy that `harm` has changed. It returns the file that should be named. */
+  async function importHarmed(harm: (snapshots: string[], logs: string[]) => string) {
+    const copy = mkdtempSync(join(scratch, 'copy-'));
+    cpSync(source, copy, { recursive: true });
+    const [dataDir, logDir] = [join(copy, 'data'), join(copy, separateLogs ? 'logs' : 'data')];
+    const paths = async (...args: Parameters<typeof listFiles>) => (await listFiles(...args)).map(({ path }) => path);
+    const name = harm(await paths(dataDir, 'snapshot'), await paths(logDir, 'log'));
+    const lines: string[] = [];
+    const outcome = await importZooKeeper(dataDir, logDir, (line) => lines.push(line)).then(
+      ({ state }) => `tree ${state.tree.digest} at ${state.zxid}`,
+      (error: Error) => error.message,
+    );
+    rmSync(copy, { recursive: true });
+    return { name, outcome, lines };
+  }
+
+  /** Keeps one snapshot from the middle of the run, which the kill can't have touched. */
+  function keepEarly(snapshots: string[]) {
+    for (const path of snapshots.slice(2)) rmSync(path);
+    return snapshots[1]!;
+  }
+
+  function change(path: string, at: (length: number) => number) {
+    const bytes = readFileSync(path);
+    bytes[at(bytes.length)]! ^= 0x55;
+    writeFileSync(path, bytes);
+    return path;
+  }
+
+  test('gives the same tree from any of its snapshots, passing over those that are unfinished', async () => {
+    const { outcome } = await importHarmed(() => '');
+    expect(outcome).toMatch(/^tree /);
+    const count = (await listFiles(join(source, 'data'), 'snapshot')).length;
+    expect(count).toBeGreaterThan(4);
+    for (let whole = 1; whole < count; whole++) {
+      const cut = await importHarmed((snapshots) => {
+        for (const path of snapshots.slice(whole)) truncateSync(path, Math.min(statSync(path).size, 100));
+        return snapshots[whole]!;
+      });
+      expect(cut.outcome).toBe(outcome);
+      expect(cut.lines).toContainEqual(expect.stringContaining(`${cut.name} is unfinished`));
+    }
+  });
+
+  test.each<[string, (snapshots: string[], logs: string[]) => string]>([
+    ['a changed snapshot', (snapshots) => change(keepEarly(snapshots), (length) => length >> 1)],
+    ['a changed record', (snapshots, logs) => keepEarly(snapshots) && change(logs[2]!, () => 40)],
+    ['a changed length', (snapshots, logs) => keepEarly(snapshots) && change(logs[2]!, () => 25)],
+    ['a lost log', (snapshots, logs) => (keepEarly(snapshots), rmSync(logs[2]!), logs[3]!)],
+    ['no logs', (_, logs) => (logs.forEach((path) => rmSync(path)), dirname(dirname(logs[0]!)))],
+  ])('is refused, by name, with %s', async (_, harm) => {
+    const { name, outcome } = await importHarmed(harm);
+    expect(outcome).toContain(name);
+  });
+});
+
+test('the backup is never written into the source', async () => {
+  const run = quorate(['import-zookeeper', scratch, join(scratch, 'inside.backup')]);
+  await expect(outputOf(run)).rejects.toThrow('somewhere outside');
+});
