@@ -1,7 +1,7 @@
 // A backup is a short preamble, then a snapshot. docs/backup.md has the layout.
 import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { lstat, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { MalformedError, Reader } from '../../protocol/reader.ts';
@@ -58,6 +58,8 @@ export async function readBackup(
  * known to be writable, and its tree is let go before the copy is read, so that memory holds one at a time.
  */
 export async function writeBackup(path: string, produce: () => Promise<Backup>): Promise<BackupSummary> {
+  // Renaming would replace a device, a pipe or a link, rather than write through it.
+  if ((await lstat(path).catch(() => null))?.isFile() === false) throw new UsageError(`${path} is not a plain file`);
   const draft = `${path}.${randomBytes(4).toString('hex')}${TEMPORARY_SUFFIX}`;
   try {
     const file = await open(draft, 'wx', 0o640);

@@ -10,6 +10,7 @@ import type { RestoreSource } from './restorer.ts';
 
 const STAGED_FILE = 'restore.backup';
 const DATED_FILE = /^quorate-\d{8}T\d{9}Z\.backup$/;
+const DATED_DRAFT = /^quorate-\d{8}T\d{9}Z\.backup\.[\da-f]+\.tmp$/;
 
 export async function isFolder(path: string): Promise<boolean> {
   return (await stat(path).catch(() => null))?.isDirectory() ?? false;
@@ -19,10 +20,12 @@ export function datedPath(folder: string, time: Date): string {
   return join(folder, `quorate-${time.toISOString().replaceAll(/[-:.]/g, '')}.backup`);
 }
 
-/** Deletes the oldest dated backups, never `justTaken` and never any other file. */
+/** Deletes the oldest dated backups, and drafts that killed runs left. It spares `justTaken` and all else. */
 export async function prune(folder: string, keep: number, justTaken: string): Promise<void> {
   const others = (await newestFirst(folder)).filter((path) => path !== justTaken);
   for (const path of others.slice(keep - 1)) await rm(path, { force: true });
+  const drafts = (await readdir(folder)).filter((name) => DATED_DRAFT.test(name)).map((name) => join(folder, name));
+  for (const path of drafts) if (path < justTaken) await rm(path, { force: true });
 }
 
 /** A folder stands for its newest dated backup. */

@@ -10,6 +10,7 @@ import { until } from '../../support/wait.ts';
 import { WireSession } from '../../support/wire-session.ts';
 
 const MAX_TTL_MS = 2000;
+const OLD_NAME = 'quorate-20200101T000000000Z.backup';
 const LARGE = Buffer.alloc(700_000, 'large');
 let ensemble: TestEnsemble;
 let firstFlags: string[];
@@ -47,7 +48,7 @@ test('a backup restores to the same tree, with no claims and higher zxids, once 
   const [first, , last] = ensemble.nodes as [TestNode, TestNode, TestNode];
   const folder = join(ensemble.folder, 'backups');
   mkdirSync(folder);
-  for (const name of ['quorate-20200101T000000000Z.backup', 'notes.txt']) writeFileSync(join(folder, name), '');
+  for (const name of [OLD_NAME, `${OLD_NAME}.0a1b2c3d.tmp`, 'notes.txt']) writeFileSync(join(folder, name), '');
   const session = await open(first);
   await session.call(create('/kept', LARGE));
   const { stat } = await session.call(create('/kept/child', null));
