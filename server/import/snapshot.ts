@@ -19,16 +19,26 @@ const TTL_PREFIX = -0x10000n;
 /** Null if ZooKeeper was stopped while writing it. Throws `MalformedError` if it was finished but is not intact. */
 export function decodeSnapshot(fileName: string, stored: Buffer): OldTree | null {
   const bytes = decompress(fileName, stored);
-  if (!bytes.subarray(-END_MARK.length).equals(END_MARK)) return null;
   const reader = new Reader(bytes);
   const tree = new OldTree();
+  let isIntact: boolean;
+  try {
+    readContent(reader, tree);
+    isIntact = checksumOf(bytes.subarray(0, reader.offset)) === reader.long();
+  } catch (error) {
+    if (error instanceof MalformedError && !bytes.subarray(-END_MARK.length).equals(END_MARK)) return null;
+    throw error;
+  }
+  if (!isIntact) throw new MalformedError('its checksum is wrong');
+  return tree;
+}
+
+function readContent(reader: Reader, tree: OldTree): void {
   readFileHeader(reader, 'ZKSN');
   reader.list(() => tree.sessionTimeouts.set(reader.bigLong(), reader.int()));
   const acls = new Map(reader.list(() => [reader.long(), readStoredAcl(reader)] as const));
   acls.set(BUILT_IN_ACL_KEY, OPEN_ACL);
   for (let path = reader.string(); path !== '/'; path = reader.string()) readZnode(reader, path || '/', acls, tree);
-  if (checksumOf(bytes.subarray(0, reader.offset)) !== reader.long()) throw new MalformedError('its checksum is wrong');
-  return tree;
 }
 
 /** Stands in for an ACL that was made after the table was written. The log then sets the right one. */

@@ -10,7 +10,7 @@ import { readBackup } from '../../server/backup/backup-file.ts';
 import { listFiles } from '../../server/import/directory.ts';
 import { importZooKeeper } from '../../server/import/importer.ts';
 import { TestEnsemble } from '../support/ensemble.ts';
-import { quorate } from '../support/process.ts';
+import { quorate, reservePort } from '../support/process.ts';
 import { WireSession } from '../support/wire-session.ts';
 import { Generator } from './differential/requests.ts';
 import { Oracle, SUPER_CREDENTIAL, SUPER_DIGEST } from './support/oracle.ts';
@@ -19,12 +19,23 @@ import { listTree, superSession } from './support/tree.ts';
 
 const WRITERS = 3;
 const BURSTS = 25;
+/**
+ * When new ACLs keep appearing while it writes a snapshot, ZooKeeper 3.8.0 can recover one that its log contradicts.
+ * So a run either keeps to these, or has ZooKeeper recover from its first snapshot, which is empty.
+ */
+const ACLS = [
+  [{ permissions: 23, scheme: 'digest', id: SUPER_DIGEST }],
+  [
+    { permissions: 1, scheme: 'ip', id: '10.0.0.0/8' },
+    { permissions: 30, scheme: 'world', id: 'anyone' },
+  ],
+];
 const scratch = mkdtempSync(join(tmpdir(), 'quorate-test-'));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 /** Keeps writing, and now and then closes its session, until the server dies. */
-async function load(port: number, name: string, onBurst: () => void) {
-  const generator = new Generator(name);
+async function load(port: number, name: string, anyAcls: boolean, onBurst: () => void) {
+  const generator = new Generator(name, anyAcls ? undefined : ACLS);
   for (let round = 0; ; round++) {
     const session = await WireSession.open(port, { timeoutMs: 60_000 });
     await session.authenticate('digest', SUPER_CREDENTIAL);
@@ -49,17 +60,19 @@ function fingerprint(folder: string) {
 }
 
 describe.each([
-  { compression: '', separateLogs: false },
-  { compression: 'gz', separateLogs: true },
-  { compression: 'snappy', separateLogs: true },
-])('a ZooKeeper killed under load, with $compression snapshots', ({ compression, separateLogs }) => {
+  { compression: '', separateLogs: false, withEpochs: false, anyAcls: false },
+  { compression: 'gz', separateLogs: true, withEpochs: true, anyAcls: false },
+  { compression: 'snappy', separateLogs: true, withEpochs: false, anyAcls: true },
+])('a ZooKeeper killed under load, with %j', ({ compression, separateLogs, withEpochs, anyAcls }) => {
   const source = join(scratch, `source-${compression}`);
   let oracle: Oracle;
   let ensemble: TestEnsemble | undefined;
   let old: WireSession;
 
   beforeAll(async () => {
+    const member = `127.0.0.1:${await reservePort()}:${await reservePort()}`;
     oracle = await Oracle.start((folder) => ({
+      ...(withEpochs && { standaloneEnabled: 'false', initLimit: 10, syncLimit: 10, 'server.1': member }),
       snapCount: 800,
       ...(compression && { 'snapshot.compression.method': compression }),
       ...(separateLogs && { dataLogDir: join(folder, 'logs') }),
@@ -71,10 +84,15 @@ describe.each([
       opCode: OpCode.createTtl,
       write: (writer) => [writeAcl(writer.string('/ttl').buffer(null), OPEN_ACL), writer.int(CreateMode.ttl).long(1e9)],
     });
+    for (const acl of ACLS) await old.call(create('/acl', null, CreateMode.sequential, acl));
+    if (withEpochs) {
+      await oracle.kill();
+      await oracle.run();
+    }
     let bursts = 0;
     const killIfDue = () => ++bursts === WRITERS * BURSTS && oracle.program.signal('SIGKILL');
     await Promise.allSettled(
-      Array.from({ length: WRITERS }, (_, index) => load(oracle.port, `writer${index}`, killIfDue)),
+      Array.from({ length: WRITERS }, (_, index) => load(oracle.port, `writer${index}`, anyAcls, killIfDue)),
     );
     await oracle.kill();
     expect(bursts).toBeGreaterThanOrEqual(WRITERS * BURSTS);
@@ -98,12 +116,14 @@ describe.each([
       SUPER_DIGEST,
     ]);
 
+    if (anyAcls) for (const { path } of (await listFiles(oracle.dataDir, 'snapshot')).slice(1)) rmSync(path);
     await oracle.run();
     const [theirs, ours] = [await superSession(oracle.port), await superSession(ensemble.nodes[2]!.ports.client)];
     const [recovered, imported] = [await listTree(theirs), await listTree(ours)];
     expect(Object.keys(recovered.tree).length).toBeGreaterThan(300);
     expect(recovered.ephemerals).toBeGreaterThan(0);
-    expect(imported).toEqual({ tree: recovered.tree, ephemerals: 0 });
+    const config = { '/zookeeper/config': expect.objectContaining({ data: '' }) };
+    expect(imported).toEqual({ tree: { ...recovered.tree, ...config }, ephemerals: 0 });
     const { tree } = (await readBackup(file)).state;
     expect(['/container', '/ttl'].map((path) => tree.get(path)?.lifetime)).toEqual([
       { kind: 'container' },
@@ -141,9 +161,13 @@ describe.each([
     return snapshots[1]!;
   }
 
-  function change(path: string, at: (length: number) => number) {
+  /** A byte whose change can't pass for an early end. */
+  const inSnapshot = (bytes: Buffer) =>
+    ({ gz: bytes.length - 6, snappy: bytes.indexOf('ZKSN') })[compression] ?? bytes.length >> 1;
+
+  function change(path: string, at: (bytes: Buffer) => number) {
     const bytes = readFileSync(path);
-    bytes[at(bytes.length)]! ^= 0x55;
+    bytes[at(bytes)]! ^= 0x55;
     writeFileSync(path, bytes);
     return path;
   }
@@ -164,7 +188,7 @@ describe.each([
   });
 
   test.each<[string, (snapshots: string[], logs: string[]) => string]>([
-    ['a changed snapshot', (snapshots) => change(keepEarly(snapshots), (length) => length >> 1)],
+    ['a changed snapshot', (snapshots) => change(keepEarly(snapshots), inSnapshot)],
     ['a changed record', (snapshots, logs) => keepEarly(snapshots) && change(logs[2]!, () => 40)],
     ['a changed length', (snapshots, logs) => keepEarly(snapshots) && change(logs[2]!, () => 25)],
     ['a lost log', (snapshots, logs) => (keepEarly(snapshots), rmSync(logs[2]!), logs[3]!)],

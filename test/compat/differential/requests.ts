@@ -67,7 +67,10 @@ export class Generator {
   private pool = Buffer.alloc(0);
   private draws = 0;
 
-  constructor(private readonly seed: string) {}
+  constructor(
+    private readonly seed: string,
+    private readonly onlyAcls?: readonly (readonly AclEntry[])[],
+  ) {}
 
   below(limit: number) {
     const offset = (this.draws % 1024) * 4;
@@ -136,6 +139,7 @@ export class Generator {
 
   private acl(openPercent: number): readonly AclEntry[] {
     if (this.chance(openPercent)) return OPEN_ACL;
+    if (this.onlyAcls) return this.pick(this.onlyAcls);
     const entries = Array.from({ length: this.pick([0, 1, 1, 2, 2, 2, 3, 3, 3, 4]) }, () => ({
       permissions: this.chance(40) ? 31 : this.below(33),
       ...this.pick(this.chance(6) ? ODD_IDENTITIES : IDENTITIES),

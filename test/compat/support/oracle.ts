@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -33,6 +33,8 @@ export class Oracle {
   static async start(settings: (folder: string) => Record<string, string | number> = () => ({})) {
     const oracle = new Oracle(await reservePort(), {});
     Object.assign(oracle.settings, settings(oracle.folder));
+    mkdirSync(oracle.dataDir);
+    writeFileSync(join(oracle.dataDir, 'myid'), '1');
     await oracle.run();
     return oracle;
   }
@@ -52,8 +54,11 @@ export class Oracle {
         .map(([name, value]) => `${name}=${value}\n`)
         .join(''),
     );
-    const main = 'org.apache.zookeeper.server.ZooKeeperServerMain';
-    this.program = java(['snappy-java'], [`-Dznode.container.checkIntervalMs=${2 ** 30}`, main, file]);
+    const main = 'org.apache.zookeeper.server.quorum.QuorumPeerMain';
+    this.program = java(
+      ['snappy-java'],
+      ['-Dzookeeper.jmx.log4j.disable=true', `-Dznode.container.checkIntervalMs=${2 ** 30}`, main, file],
+    );
     const serves = async () => (await ask(this.port, 'srvr')).includes('Mode');
     await until('ZooKeeper serves', serves, { timeoutMs: 50_000 }).catch(async (cause) => {
       await this.stop();
