@@ -3,8 +3,10 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Address, formatAddress } from '../protocol/address.ts';
-import { UsageError } from '../runtime/errors.ts';
+import { messageOf, UsageError } from '../runtime/errors.ts';
+import { listen } from '../runtime/tcp.ts';
 import type { LogLevel } from '../telemetry/levels.ts';
+import { createPageServer } from './status/page-server.ts';
 
 const NODES = ['m0', 'm1', 'm2'];
 const START_MS = 60_000;
@@ -26,7 +28,9 @@ interface Part {
   process?: ChildProcess;
 }
 
-const local = (port: number): string => `127.0.0.1:${port}`;
+const loopback = (port: number): Address => ({ host: '127.0.0.1', port });
+const local = (port: number): string => formatAddress(loopback(port));
+const PORT_ADVICE = 'If a port is taken, `quorate dev --help` shows how to move it.';
 
 /** Runs until it is signalled. The parts end with it, however it ends: see `disconnect` in main.ts. */
 export async function runDev(options: DevOptions): Promise<void> {
@@ -44,15 +48,19 @@ export async function runDev(options: DevOptions): Promise<void> {
     });
   };
 
+  const peers = NODES.map((_, index) => loopback(options.peerPort + index));
+  const page = await listen(createPageServer(peers), loopback(options.adminPort + parts.length)).catch(
+    (cause: unknown) => {
+      throw new UsageError(`${messageOf(cause)}. ${PORT_ADVICE}`, { cause });
+    },
+  );
   const stopped = parts.map(async (part) => {
     await once(start(part), 'exit');
-    throw new UsageError(
-      `${part.name} did not start. If a port is taken, \`quorate dev --help\` shows how to move it.`,
-    );
+    throw new UsageError(`${part.name} did not start. ${PORT_ADVICE}`);
   });
   await Promise.race([Promise.all(parts.map(untilReady)), ...stopped]);
   for (const part of parts) if (part.process) keepRunning(part, part.process);
-  console.log(welcome(options, parts, clients));
+  console.log(welcome(options, parts, clients, page));
 }
 
 function planParts({ dataDir, listen, clientPort, peerPort, adminPort }: DevOptions, clients: string): Part[] {
@@ -77,7 +85,7 @@ async function untilReady({ name, admin, process: child }: Part): Promise<void> 
   throw new UsageError(`${name} is not ready after ${START_MS / 1000} s: \`--log-level info\` shows why`);
 }
 
-function welcome({ listen, dataDir }: DevOptions, parts: readonly Part[], clients: string): string {
+function welcome({ listen, dataDir }: DevOptions, parts: readonly Part[], clients: string, page: Address): string {
   const api = `http://${formatAddress(listen)}/v1`;
   return `
 Quorate is ready: three nodes and a sidecar, with data in ${dataDir}. In another terminal, try:
@@ -86,6 +94,7 @@ Quorate is ready: three nodes and a sidecar, with data in ${dataDir}. In another
   curl '${api}/locks/report'    # who holds it, and who waits
   curl -N -X POST -H 'Accept: text/event-stream' '${api}/elections/scheduler'    # lead until Ctrl-C
 
+Status page: http://${formatAddress(page)}
 ZooKeeper clients: ${clients}
 ${parts.map(({ name, admin, process: child }) => `${name}: pid ${child?.pid ?? 0}, http://${admin}/metrics`).join('\n')}
 

@@ -4,6 +4,8 @@ import { parseDuration } from '../protocol/duration.ts';
 import { messageOf, UsageError } from '../runtime/errors.ts';
 import { LOG_LEVELS } from '../telemetry/levels.ts';
 
+export const PEER_PORT = 2888;
+
 /** A flag that `QUORATE_*` can also set. If `parse` throws, its message is shown beside the flag's name. */
 export function flag(
   syntax: string,
@@ -64,6 +66,13 @@ export function requireLoopback(flagName: string, address: Address, allowInsecur
 export function parseCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text.trim())) throw new Error('give a whole number above 0');
   return Number(text);
+}
+
+export function parsePeers(text: string): Address[] {
+  const items = text.split(',').filter((item) => item.trim() !== '');
+  if (items.length === 0) throw new Error('name at least one node');
+  // Taking NAME=HOST:PORT too lets the value of --bootstrap be pasted.
+  return items.map((item) => parseAddress(item.slice(item.indexOf('=') + 1), PEER_PORT));
 }
 
 function parseBoolean(text: string): boolean {

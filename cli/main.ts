@@ -11,6 +11,7 @@ import { nodeCommand } from './commands/node.ts';
 import { revokeCommand } from './commands/revoke.ts';
 import { runCommand } from './commands/run.ts';
 import { sidecarCommand } from './commands/sidecar.ts';
+import { statusCommand } from './commands/status.ts';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as {
   version: string;
@@ -20,7 +21,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
 program.addCommand(operatorCommand());
 program.addCommand(devCommand).addCommand(nodeCommand).addCommand(sidecarCommand());
-program.addCommand(runCommand).addCommand(revokeCommand);
+program.addCommand(statusCommand).addCommand(runCommand).addCommand(revokeCommand);
 program.addCommand(backupCommand).addCommand(restoreCommand).addCommand(importCommand);
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.

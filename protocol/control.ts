@@ -41,6 +41,7 @@ export type MemberStatus = z.infer<typeof MemberStatus>;
 export const NodeStatus = z.object({
   name: z.string(),
   id: z.string(),
+  clientPort: z.number().optional(),
   /** Null until the ensemble is founded. */
   clusterId: z.string().nullable(),
   role: z.enum(['leader', 'follower', 'candidate', 'non-voter']),

@@ -6,6 +6,8 @@ import type { Seat } from './peers/peers.ts';
 
 export interface NodeConfig {
   readonly name: string;
+  /** Only reported, so that `quorate status` can find it. */
+  readonly clientPort?: number;
   /** The founding members. Once the node has a log, that says who the members are. */
   readonly bootstrap: readonly Seat[];
   /** A node that is given this never founds, and talks to no other ensemble. */

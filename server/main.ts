@@ -10,7 +10,7 @@ import { listen, tcpDialer, tcpServer } from '../runtime/tcp.ts';
 import { createAdminServer } from '../telemetry/admin.ts';
 import type { LogLevel } from '../telemetry/levels.ts';
 import { createLog } from '../telemetry/logger.ts';
-import { createRegistry } from '../telemetry/metrics.ts';
+import { createRegistry, exposeCertificateExpiry } from '../telemetry/metrics.ts';
 import { findRestoreSource } from './backup/places.ts';
 import type { NodeConfig } from './config.ts';
 import { DEFAULT_CLIENT_LIMITS, DEFAULT_RETENTION, DEFAULT_SETTINGS } from './limits.ts';
@@ -73,6 +73,7 @@ export async function runNode(options: NodeOptions): Promise<void> {
   }
 
   const registry = createRegistry();
+  if (credentials) exposeCertificateExpiry(registry, credentials);
   const adminServer = createAdminServer(registry, () => node.whyNotReady);
   const { plaintextListen } = options;
   const peer = await listen(tcpServer(credentials, node.acceptPeer, log), options.peerListen);
@@ -91,6 +92,7 @@ function configFrom(options: NodeOptions): NodeConfig {
   const scale = Math.min(1, snapshotEveryBytes / DEFAULT_RETENTION.snapshotEveryBytes);
   return {
     name: options.name,
+    clientPort: options.clientListen.port,
     bootstrap: options.bootstrap,
     clusterId: options.clusterId || null,
     oldClientsStopped: options.oldClientsStopped,

@@ -1,5 +1,6 @@
 import { exponentialBuckets, Histogram, type Registry } from 'prom-client';
-import { exposeCounter, exposeGauge } from '../telemetry/metrics.ts';
+import { exposeCounter, exposeGauge, exposeHistogram } from '../telemetry/metrics.ts';
+import { WRITE_BOUNDS_MS } from './connections/stats.ts';
 import type { Replica } from './replica.ts';
 
 export function exposeNodeMetrics(registry: Registry, replica: Replica): void {
@@ -17,6 +18,14 @@ export function exposeNodeMetrics(registry: Registry, replica: Replica): void {
   gauge('voters', 'Voting members of the ensemble.', () => raft.log.voters.length);
   gauge('commit_index', 'The last log entry known to be committed.', () => raft.log.commitIndex);
   gauge('applied_index', 'The last log entry applied to the tree.', () => applier.index);
+  gauge('lag_entries', 'Entries that the leader has reported committed, and that are not applied here.', () =>
+    Math.max(0, (raft.following?.leaderCommitIndex ?? raft.log.commitIndex) - applier.index),
+  );
+  gauge(
+    'last_backup_timestamp_seconds',
+    'When this process last served a whole backup, or 0.',
+    () => replica.lastBackupAt / 1000,
+  );
   gauge('log_bytes', 'Size of the log on disk.', () => storage.wal.bytes);
   gauge('znodes', 'Znodes in the tree.', () => applier.state.tree.size);
   gauge('tree_bytes', 'Size of the tree, as counted against its limit.', () => applier.state.tree.bytes);
@@ -27,7 +36,6 @@ export function exposeNodeMetrics(registry: Registry, replica: Replica): void {
 
   counter('requests', 'Client requests read, other than pings.', () => stats.requests);
   counter('writes', 'Client requests that went through the log.', () => stats.writes);
-  counter('write_seconds', 'Time from reading a write to applying it, summed.', () => stats.writeMs / 1000);
   counter('pings', 'Client pings read.', () => stats.pings);
   counter('watches_fired', 'Watches fired on this node.', () => watches.fired);
   counter('connections_refused', 'Connections closed for bad input or for passing a limit.', () => stats.refused);
@@ -37,6 +45,13 @@ export function exposeNodeMetrics(registry: Registry, replica: Replica): void {
   counter('snapshots_installed', 'Snapshots fetched from a leader.', () => counts.snapshotsInstalled);
   counter('digest_mismatches', "Times that the tree differed from the leader's.", () => counts.digestMismatches);
 
+  exposeHistogram(
+    registry,
+    'quorate_node_write_duration_seconds',
+    'Time from reading a write to applying it, once a majority has it on disk.',
+    WRITE_BOUNDS_MS.map((ms) => ms / 1000),
+    () => ({ counts: stats.writesByDuration, sum: stats.writeMs / 1000 }),
+  );
   const saves = new Histogram({
     name: 'quorate_node_log_sync_duration_seconds',
     help: 'Time to write and sync one batch of the log.',

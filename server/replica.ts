@@ -38,6 +38,8 @@ export class Replica {
   readonly saver: Saver;
   readonly compactor: Compactor;
   readonly counts = { leaderChanges: 0, sessionsExpired: 0, snapshotsInstalled: 0, digestMismatches: 0 };
+  /** When a backup last left this process whole, on the wall clock. */
+  lastBackupAt = 0;
   private readonly front: Front;
   private readonly fetcher: SnapshotFetcher;
   readonly source: SnapshotSource;

@@ -9,7 +9,7 @@ import { listen, tcpDialer } from '../runtime/tcp.ts';
 import { createAdminServer } from '../telemetry/admin.ts';
 import type { LogLevel } from '../telemetry/levels.ts';
 import { createLog } from '../telemetry/logger.ts';
-import { createRegistry } from '../telemetry/metrics.ts';
+import { createRegistry, exposeCertificateExpiry } from '../telemetry/metrics.ts';
 import { createApiServer } from './api.ts';
 import { EventStreams } from './event-streams.ts';
 import { SidecarMetrics } from './metrics.ts';
@@ -30,6 +30,7 @@ export async function startSidecar(options: SidecarOptions): Promise<void> {
   const credentials = options.tlsDir === undefined ? null : await watchCredentials(options.tlsDir, log);
   const environment = { clock: systemClock, random: systemRandom, dial: tcpDialer(credentials), log };
   const registry = createRegistry();
+  if (credentials) exposeCertificateExpiry(registry, credentials);
   const metrics = new SidecarMetrics(registry);
   const coordinator = new Coordinator(environment, options.name, options.ensemble, metrics);
   const streams = new EventStreams();

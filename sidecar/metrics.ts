@@ -7,6 +7,8 @@ import { exposeCounter, exposeGauge } from '../telemetry/metrics.ts';
 import type { EventStreams } from './event-streams.ts';
 import type { StandingClaims } from './standing-claims.ts';
 
+const LOSSES: readonly EndReason[] = ['expired', 'unconfirmed', 'session-expired', 'revoked', 'deleted', 'unhealthy'];
+
 /** No label holds a claim's name: there may be any number of those. */
 export class SidecarMetrics implements ClaimObserver {
   private readonly requests: Counter;
@@ -34,6 +36,11 @@ export class SidecarMetrics implements ClaimObserver {
       buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600],
       registers,
     });
+    // Prometheus sees no increase in a series that begins at 1, and the first loss is the one to alert on.
+    for (const kind of KINDS) {
+      for (const reason of LOSSES) this.endings.inc({ kind, reason }, 0);
+      this.waits.zero({ kind });
+    }
   }
 
   answered(resource: string, method: string, status: number): void {

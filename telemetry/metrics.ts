@@ -1,4 +1,6 @@
-import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+import { X509Certificate } from 'node:crypto';
+import { collectDefaultMetrics, Counter, Gauge, type Metric, Registry } from 'prom-client';
+import type { CredentialSource } from '../runtime/credentials.ts';
 
 /** prom-client gives these gauges a counter's suffix, which `promtool check metrics` rejects. */
 const MISNAMED = ['nodejs_active_handles_total', 'nodejs_active_requests_total', 'nodejs_active_resources_total'];
@@ -34,4 +36,39 @@ export function exposeCounter(registry: Registry, name: string, help: string, re
       this.inc(read());
     },
   });
+}
+
+/** As `exposeGauge`, for counts kept per bucket. The last bound is Infinity. prom-client can only observe one by one. */
+export function exposeHistogram(
+  registry: Registry,
+  name: string,
+  help: string,
+  bounds: readonly number[],
+  read: () => { readonly counts: readonly number[]; readonly sum: number },
+): void {
+  const get = (): object => {
+    const { counts, sum } = read();
+    let count = 0;
+    const buckets = bounds.map((bound, index) => ({
+      metricName: `${name}_bucket`,
+      labels: { le: bound === Infinity ? '+Inf' : bound },
+      value: (count += counts[index] ?? 0),
+    }));
+    const totals = [
+      { metricName: `${name}_sum`, value: sum },
+      { metricName: `${name}_count`, value: count },
+    ];
+    return { name, help, type: 'histogram', values: [...buckets, ...totals] };
+  };
+  registry.registerMetric({ name, get } as unknown as Metric);
+}
+
+/** Of the certificate in use, so that a renewal that never reached the process shows too. */
+export function exposeCertificateExpiry(registry: Registry, credentials: CredentialSource): void {
+  exposeGauge(
+    registry,
+    'quorate_certificate_expiry_timestamp_seconds',
+    'When the certificate that this process presents runs out.',
+    () => Date.parse(new X509Certificate(credentials.current.cert).validTo) / 1000,
+  );
 }

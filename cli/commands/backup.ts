@@ -1,9 +1,6 @@
 import { Command } from 'commander';
-import { type Address, parseAddress } from '../../protocol/address.ts';
 import type { BackupOptions, RestoreOptions } from '../backup.ts';
-import { flag, parseCount, tlsDirFlag } from '../flags.ts';
-
-const PEER_PORT = 2888;
+import { flag, parseCount, parsePeers, PEER_PORT, tlsDirFlag } from '../flags.ts';
 
 // A switch may take a value, and would take a file's name for one. So these two are plain.
 export const backupCommand = new Command('backup')
@@ -27,10 +24,3 @@ export const restoreCommand = new Command('restore')
     const { runRestore } = await import('../backup.ts');
     await runRestore(file, options);
   });
-
-function parsePeers(text: string): Address[] {
-  const items = text.split(',').filter((item) => item.trim() !== '');
-  if (items.length === 0) throw new Error('name at least one node');
-  // Taking NAME=HOST:PORT too lets the value of --bootstrap be pasted.
-  return items.map((item) => parseAddress(item.slice(item.indexOf('=') + 1), PEER_PORT));
-}

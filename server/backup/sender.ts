@@ -36,6 +36,7 @@ export class BackupSender {
       for (const commands of tail) await this.sendPart(Part.entry, commands);
       await this.sendPart(Part.end, new Writer().int(replica.config.limits.maxSessionMs).take());
       await this.until(() => call.socket.queuedBytes === 0);
+      replica.lastBackupAt = this.clock.wall();
     } catch (error) {
       // Past the reply, the missing end tells the caller.
       if (!this.hasReplied) this.reply({ ok: false, code: 'busy', detail: messageOf(error) });

@@ -121,8 +121,7 @@ export class Pipeline implements Requester {
     outlet.output.endFrame(frame);
     const { stats } = front;
     stats.sent++;
-    stats.writeMs += front.time - head.readAt;
-    stats.longestWriteMs = Math.max(stats.longestWriteMs, front.time - head.readAt);
+    stats.wrote(front.time - head.readAt);
   }
 
   /** Sends every unapplied write again. Those that did get through are then ignored, by their order numbers. */

@@ -1,13 +1,14 @@
 import type { NodeStatus } from '../../protocol/control.ts';
 import type { Replica } from '../replica.ts';
 
-export function statusOf({ raft, applier, standing, introduction }: Replica): NodeStatus {
+export function statusOf({ raft, applier, standing, introduction, config }: Replica): NodeStatus {
   const { log, leadership, leaderId } = raft;
   const { state } = applier;
   const members = log.configuration?.members ?? [];
   return {
     name: introduction.name,
     id: raft.id,
+    clientPort: config.clientPort,
     // Whoever records this passes it on, after which nobody founds. So it must be beyond loss by then.
     clusterId: log.termAt(log.commitIndex) > 0 ? introduction.clusterId : null,
     role: leadership ? 'leader' : !raft.isVoter ? 'non-voter' : raft.isCampaigning ? 'candidate' : 'follower',

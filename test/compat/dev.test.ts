@@ -2,26 +2,17 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { type Program, quorate, reservePort } from '../support/process.ts';
+import { type Program, quorate } from '../support/process.ts';
 import { until } from '../support/wait.ts';
+import { devArguments } from './support/dev.ts';
 import { outputOf, programPath, python, zkCli } from './support/programs.ts';
 
 const dataDir = mkdtempSync(join(tmpdir(), 'quorate-test-'));
 let dev: Program;
 let hosts: string;
 
-async function reserveRun(length: number): Promise<string> {
-  const first = await reservePort();
-  for (let offset = 1; offset < length; offset++)
-    if ((await reservePort()) !== first + offset) return reserveRun(length);
-  return String(first);
-}
-
 beforeAll(async () => {
-  dev = quorate([
-    ...['dev', '--data-dir', dataDir, '--listen', `127.0.0.1:${await reservePort()}`],
-    ...['--client-port', await reserveRun(3), '--peer-port', await reserveRun(3), '--admin-port', await reserveRun(4)],
-  ]);
+  dev = quorate(await devArguments(dataDir));
   hosts = await until('quorate dev is ready', () => /ZooKeeper clients: (\S+)\n/.exec(dev.output)?.[1]);
 });
 

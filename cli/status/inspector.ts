@@ -1,0 +1,92 @@
+import { SessionPool } from '../../client/session-pool.ts';
+import { type Address, parseAddress } from '../../protocol/address.ts';
+import { tenantRoot } from '../../protocol/roles.ts';
+import type { CredentialSource } from '../../runtime/credentials.ts';
+import type { Environment } from '../../runtime/environment.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import { systemClock, systemRandom } from '../../runtime/system.ts';
+import { tcpDialer } from '../../runtime/tcp.ts';
+import { type Line, readLines } from './claims.ts';
+import { furthest, type NodeReport, surveyNodes } from './nodes.ts';
+import { type Verdict, verdictOn } from './verdict.ts';
+
+const FOR_NODES = "To see the nodes, give --peers or run this in a node's pod.";
+
+export interface Sources {
+  /** Without them, only claims are read. */
+  readonly peers?: readonly Address[];
+  /** Client ports. Without them, each node is asked for its own. */
+  readonly servers?: readonly Address[];
+  /** Without it: the top of the tree, and each tenant's subtree. */
+  readonly root?: string;
+  readonly credentials?: CredentialSource;
+}
+
+interface Claims {
+  readonly claims: readonly Line[] | null;
+  /** Why `claims` is null. */
+  readonly claimsError: string | null;
+}
+
+/** What `quorate status --json` prints. */
+export interface Report extends Verdict, Claims {
+  readonly nodes: readonly NodeReport[];
+}
+
+/** Looks at an ensemble, and changes nothing in its tree. It keeps a session from one look to the next. */
+export class Inspector {
+  private readonly environment: Environment;
+  private sessions: SessionPool | undefined;
+
+  constructor(private readonly sources: Sources) {
+    const ignore = (): void => undefined;
+    const log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+    this.environment = { clock: systemClock, random: systemRandom, dial: tcpDialer(sources.credentials ?? null), log };
+  }
+
+  async report(): Promise<Report> {
+    const { peers, servers, root } = this.sources;
+    if (!peers) {
+      const read = await this.readClaims(servers ?? [], [root ?? '']);
+      const verdict: Verdict = read.claims
+        ? { health: 'healthy', summary: `A quorum serves. ${FOR_NODES}` }
+        : { health: 'unreachable', summary: `The claims cannot be read. ${FOR_NODES}` };
+      return { ...verdict, nodes: [], ...read };
+    }
+    const nodes = await surveyNodes(this.environment, peers);
+    const serving = nodes.filter(({ status }) => status?.ready);
+    const known = { ...verdictOn(nodes), nodes, claims: null };
+    if (known.health === 'unreachable') return { ...known, claimsError: 'no node answers' };
+    if (serving.length === 0) {
+      return { ...known, claimsError: 'without a quorum, none is granted or renewed, and none can be read' };
+    }
+    if (serving.some(({ status }) => status?.embargoed)) {
+      return { ...known, claimsError: "after a restore, none is granted until the old ensemble's leases have run out" };
+    }
+    const roots = root === undefined ? ['', ...(furthest(serving)?.tenants ?? []).map(tenantRoot)] : [root];
+    return { ...known, ...(await this.readClaims(servers ?? serving.flatMap(clientAddressOf), roots)) };
+  }
+
+  async close(): Promise<void> {
+    const { sessions } = this;
+    this.sessions = undefined;
+    await sessions?.close();
+  }
+
+  private async readClaims(servers: readonly Address[], roots: readonly string[]): Promise<Claims> {
+    try {
+      // Its nodes may have gone since the last look.
+      if (!this.sessions?.main.connected) await this.close();
+      this.sessions ??= new SessionPool(this.environment, servers);
+      const lines: Line[][] = [];
+      for (const root of roots) lines.push(await readLines(this.sessions, root));
+      return { claims: lines.flat(), claimsError: null };
+    } catch (error) {
+      return { claims: null, claimsError: messageOf(error) };
+    }
+  }
+}
+
+function clientAddressOf({ address, status }: NodeReport): Address[] {
+  return status?.clientPort ? [{ host: parseAddress(address).host, port: status.clientPort }] : [];
+}

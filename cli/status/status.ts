@@ -1,0 +1,25 @@
+import type { EnsembleAddress } from '../../client/ensemble-address.ts';
+import type { Address } from '../../protocol/address.ts';
+import { readCredentials } from '../../runtime/credentials.ts';
+import { Inspector } from './inspector.ts';
+import { printable, tablesOf, textOf } from './tables.ts';
+
+const NOT_SERVING = 2;
+
+export interface StatusOptions {
+  readonly peers?: readonly Address[];
+  readonly ensemble?: EnsembleAddress;
+  readonly root?: string;
+  readonly tlsDir?: string;
+  readonly json: boolean;
+}
+
+export async function runStatus({ peers, ensemble, root, tlsDir, json }: StatusOptions): Promise<void> {
+  const credentials = tlsDir ? { current: await readCredentials(tlsDir) } : undefined;
+  const inspector = new Inspector({ peers, servers: ensemble?.servers, root: root ?? ensemble?.root, credentials });
+  const report = await inspector.report();
+  await inspector.close();
+  if (json) console.log(JSON.stringify(report, null, 2).split('\n').map(printable).join('\n'));
+  else console.log([printable(report.summary), ...tablesOf(report, Date.now()).map(textOf)].join('\n\n'));
+  if (report.health === 'no-quorum' || report.health === 'unreachable') process.exitCode = NOT_SERVING;
+}

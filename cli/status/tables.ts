@@ -1,0 +1,91 @@
+// A report as people read it, the same in a terminal and on the page.
+import type { Kind } from '../../protocol/claims.ts';
+import type { Claimant, Line } from './claims.ts';
+import type { Report } from './inspector.ts';
+import type { NodeReport } from './nodes.ts';
+
+const SHOWN_PER_STATE = 10;
+const SHOWN_METADATA = 60;
+const WORDS: Record<Kind, { kind: string; holding: string; waiting: string }> = {
+  locks: { kind: 'lock', holding: 'holds', waiting: 'waits' },
+  elections: { kind: 'election', holding: 'leads', waiting: 'waits' },
+  groups: { kind: 'group', holding: 'member', waiting: 'waits' },
+};
+/** What could move a terminal's cursor, start a line, or reorder the text around it. */
+const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+
+export interface Table {
+  readonly title: string;
+  readonly columns: readonly string[];
+  readonly rows: readonly (readonly string[])[];
+  readonly notes: readonly string[];
+}
+
+export function tablesOf({ nodes, claims, claimsError }: Report, now: number): Table[] {
+  const nodeTable = {
+    title: 'Nodes',
+    columns: ['Node', 'Role', 'Ready', 'Term', 'Lag', 'Znodes', 'Sessions', 'Address'],
+    rows: nodes.map(nodeRow),
+    notes: nodes.flatMap(({ error }) => error ?? []),
+  };
+  const rows = (claims ?? []).flatMap((line) => claimRows(line, now));
+  const whyNone = claimsError === null ? 'Nothing is held or waited for.' : `No claims to show: ${claimsError}.`;
+  const claimTable = {
+    title: 'Claims',
+    columns: ['Kind', 'Name', 'State', 'Owner', 'Age', 'Token', 'Metadata'],
+    rows,
+    notes: rows.length === 0 ? [whyNone] : [],
+  };
+  return (nodes.length > 0 ? [nodeTable, claimTable] : [claimTable]).map((table) => ({
+    ...table,
+    rows: table.rows.map((row) => row.map(printable)),
+    notes: table.notes.map(printable),
+  }));
+}
+
+export function textOf({ columns, rows, notes }: Table): string {
+  const lines = rows.length > 0 ? [columns.map((column) => column.toUpperCase()), ...rows] : [];
+  const widths = columns.map((_, index) => lines.reduce((most, row) => Math.max(most, row[index]?.length ?? 0), 0));
+  const align = (row: readonly string[]): string =>
+    row.map((cell, index) => cell.padEnd(widths[index] ?? 0)).join('  ');
+  return [...lines.map((row) => align(row).trimEnd()), ...notes].join('\n');
+}
+
+/** Escapes as JSON does, so JSON stays valid. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+function nodeRow({ name, address, lag, status }: NodeReport): string[] {
+  if (!status) return [name ?? '?', 'unreachable', 'no', '', '', '', '', address];
+  const { role, ready, term, znodes, sessions } = status;
+  return [status.name, role, ready ? 'yes' : 'no', ...[term, lag, znodes, sessions].map(String), address];
+}
+
+function claimRows({ root, kind, name, holders, waiters }: Line, now: number): string[][] {
+  const words = WORDS[kind];
+  const what = root === '' ? words.kind : `${words.kind} in ${root}`;
+  const rowsOf = (state: string, claimants: readonly Claimant[]): string[][] => {
+    const rows = claimants.slice(0, SHOWN_PER_STATE).map(({ owner, since, token, mode, permits, metadata }) => {
+      const terms = mode === 'shared' ? ' (shared)' : permits ? ` (1 of ${permits})` : '';
+      const age = ageOf(now - Date.parse(since));
+      return [what, name, state + terms, owner, age, String(token ?? ''), excerptOf(metadata)];
+    });
+    const more = claimants.length - rows.length;
+    return more > 0 ? [...rows, [what, name, state, `and ${more} more`, '', '', '']] : rows;
+  };
+  return [...rowsOf(words.holding, holders), ...rowsOf(words.waiting, waiters)];
+}
+
+function ageOf(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  for (const [unit, size] of Object.entries({ d: 86_400, h: 3600, m: 60 })) {
+    if (seconds >= 2 * size) return `${Math.floor(seconds / size)}${unit}`;
+  }
+  return `${seconds}s`;
+}
+
+function excerptOf(metadata: unknown): string {
+  const characters = Array.from(metadata === null ? '' : JSON.stringify(metadata));
+  return characters.slice(0, SHOWN_METADATA).join('') + (characters.length > SHOWN_METADATA ? '…' : '');
+}

@@ -1,0 +1,74 @@
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { TestEnsemble } from '../support/ensemble.ts';
+import { quorate } from '../support/process.ts';
+import { TestSidecar } from '../support/sidecar.ts';
+import { until } from '../support/wait.ts';
+
+const ODD = 'a/b \u202eü';
+let ensemble: TestEnsemble;
+let sidecar: TestSidecar;
+let token: number;
+
+async function status(args: string[], env = {}) {
+  const program = quorate(['status', ...args], { env });
+  return { code: await program.exited, output: program.output };
+}
+
+/** A starved machine can cost the ensemble its leader for a moment. */
+const statusSaying = (pattern: RegExp, args: string[], env = {}) =>
+  until(`status says ${pattern}`, async () => {
+    const result = await status(args, env);
+    expect(result.output).toMatch(pattern);
+    return result;
+  });
+
+const viaLast = () => ['--peers', ensemble.nodes[2]!.peerAddress];
+
+beforeAll(async () => {
+  ensemble = await TestEnsemble.start();
+  sidecar = await TestSidecar.start('pod\u001b[2J\n1', ensemble.connectString);
+  token = (await sidecar.call('POST', '/v1/locks/report?ttl=60s', { metadata: { job: 7 } })).body.token;
+  await (await sidecar.stream('POST', '/v1/locks/report?ttl=60s&wait=5m')).seen('waiting');
+  await (await sidecar.stream('POST', `/v1/elections/${encodeURIComponent(ODD)}?ttl=60s`)).seen('held');
+});
+
+afterAll(async () => {
+  await sidecar?.stop();
+  await ensemble?.stop();
+});
+
+test("one node leads to all of them and to the claims, and users' text cannot steer the terminal", async () => {
+  const { code, output } = await statusSaying(/^Healthy: 3 of 3 nodes serve, and m\d leads[^]* waits /, viaLast());
+  expect(code).toBe(0);
+  expect(output.match(/^m\d +(leader|follower) +yes +\d+ +\d+ /gm)).toHaveLength(3);
+  const rows = output.split('\n').map((line) => line.split(/ {2,}/));
+  const [owner, age] = ['pod\\u001b[2J\\u000a1', expect.stringMatching(/^\d+s$/)];
+  expect(rows).toContainEqual(['lock', 'report', 'holds', owner, age, String(token), '{"job":7}']);
+  expect(rows).toContainEqual(['lock', 'report', 'waits', owner, age]);
+  expect(rows).toContainEqual(['election', 'a/b \\u202eü', 'leads', owner, age, expect.any(String)]);
+});
+
+test("with a sidecar's variables, --json gives the claims exactly", async () => {
+  const { output } = await statusSaying(/"healthy"/, ['--json'], { QUORATE_ENSEMBLE: ensemble.connectString });
+  expect(JSON.parse(output)).toMatchObject({
+    nodes: [],
+    claims: [
+      { kind: 'locks', name: 'report', holders: [{ owner: sidecar.name, token }], waiters: [{ owner: sidecar.name }] },
+      { kind: 'elections', name: ODD, waiters: [] },
+    ],
+  });
+});
+
+test('it names the node that is down, and without a quorum says what to do', async () => {
+  await ensemble.nodes[0]!.kill();
+  const degraded = await statusSaying(/^Degraded: 2 of 3[^]*^m0 +unreachable[^]*^lock +report/m, viaLast());
+  expect(degraded.code).toBe(0);
+
+  await ensemble.nodes[1]!.kill();
+  const lost = await statusSaying(/^No quorum: 1 of 3 voters .* needs 2\. Bring back m0, m1\. .* m2 has/, viaLast());
+  expect(lost.code).toBe(2);
+  expect(lost.output).toContain('ECONNREFUSED');
+
+  await ensemble.nodes[2]!.kill();
+  expect(await status(viaLast())).toEqual({ code: 2, output: expect.stringMatching(/^No node answers/) });
+});

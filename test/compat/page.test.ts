@@ -1,0 +1,76 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { get } from 'node:http';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import type { Browser, Page } from 'playwright-core';
+import { type Program, quorate } from '../support/process.ts';
+import { until } from '../support/wait.ts';
+import { devArguments } from './support/dev.ts';
+
+const { chromium } = createRequire(import.meta.url)('playwright-core');
+const dataDir = mkdtempSync(join(tmpdir(), 'quorate-test-'));
+const errors: string[] = [];
+let dev: Program;
+let browser: Browser;
+let page: Page;
+let api: string;
+
+const rows = async () => (await page.locator('tbody tr').allInnerTexts()).map((row) => row.split('\t'));
+const says = (pattern: RegExp) =>
+  until(`the page says ${pattern}`, async () => pattern.test(await page.getByRole('status').innerText()));
+
+beforeAll(async () => {
+  dev = quorate(await devArguments(dataDir));
+  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+  browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  page = await browser.newPage();
+  page.on('pageerror', (error) => errors.push(error.message));
+  await page.goto(await until('quorate dev is ready', () => /Status page: (\S+)\n/.exec(dev.output)?.[1]));
+  api = /http:\S+\/v1/.exec(dev.output)![0];
+}, 120_000);
+
+afterAll(async () => {
+  await browser?.close();
+  await dev.stop();
+  rmSync(dataDir, { recursive: true, force: true, maxRetries: 5 });
+});
+
+test('it shows the nodes, and a lock comes and goes with its name and metadata as text', async () => {
+  await says(/^Healthy/);
+  expect((await rows()).map(([name]) => name)).toEqual(['m0', 'm1', 'm2']);
+
+  const name = '<img src=x onerror=alert(1)></td>';
+  const lock = `${api}/locks/${encodeURIComponent(name)}`;
+  const body = JSON.stringify({ ttl: '60s', id: 'mine', metadata: '<b>&amp;</b>' });
+  const { token } = await (await fetch(lock, { method: 'POST', body })).json();
+  const row = await until('the lock is shown', async () => (await rows())[3]);
+  expect(row).toEqual(['lock', name, 'holds', 'dev', expect.any(String), String(token), '"<b>&amp;</b>"']);
+  expect(await page.locator('td *').count()).toBe(0);
+
+  await fetch(`${lock}/mine`, { method: 'DELETE' });
+  await page.getByText('Nothing is held').waitFor();
+  expect(await rows()).toHaveLength(3);
+});
+
+test("it is not served under another site's name", async () => {
+  const [response] = await once(get(`${page.url()}view`, { headers: { host: 'example.com' } }), 'response');
+  expect(response.resume().statusCode).toBe(403);
+});
+
+test('it follows a lost quorum, the recovery, and the end of quorate dev', async () => {
+  const pids = [...dev.output.matchAll(/^m[01]: pid (\d+)/gm)].map(([, pid]) => Number(pid));
+  // Stopped rather than killed, since quorate dev would start them again, perhaps before the page has looked.
+  for (const pid of pids) process.kill(pid, 'SIGSTOP');
+  await says(/^No quorum.*Bring back m0, m1/).finally(() => pids.forEach((pid) => process.kill(pid, 'SIGKILL')));
+  await says(/^Healthy/);
+  await page.getByText('Nothing is held').waitFor();
+
+  await dev.stop();
+  await says(/Has it stopped/);
+  expect(await rows()).toEqual([]);
+  expect(errors).toEqual([]);
+}, 120_000);
