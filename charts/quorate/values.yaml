@@ -23,6 +23,22 @@ sidecar:
     requests: { cpu: 20m, memory: 64Mi }
     limits: { memory: 256Mi }
 
+# See docs/monitoring.md.
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitors: false
+  alerts: false
+  # For both. Your Prometheus may select by one, such as `release: kube-prometheus-stack`.
+  labels: {}
+  # Between scrapes. Defaults to Prometheus's own.
+  interval: ''
+  disabledAlerts: []
+  # Where whoever is on call can read docs/monitoring.md.
+  runbookUrl: docs/monitoring.md
+  # A ConfigMap, for Grafana's dashboard loader to find by these labels.
+  dashboard: false
+  dashboardLabels: { grafana_dashboard: '1' }
+
 # The rest is for the operator's own pods.
 resources:
   requests: { cpu: 50m, memory: 192Mi }
