@@ -1,0 +1,649 @@
+# Digest of this file and the chart: 510d26d0f72b67453b631fed8006a72ff75ab0f4e613f9892808c051d08c3c79
+# Generated from charts/quorate by `npm run generate:crd`. It runs the image localhost/quorate:dev; for another:
+#   sed 's|localhost/quorate:dev|REGISTRY/quorate:TAG|' install/quorate.yaml | kubectl apply -f -
+# Deleting all that is listed here deletes the CRD too, and with it every ensemble.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: quorate
+---
+# Source: quorate/templates/budget.yaml
+# While no replica serves the webhook, no labelled pod can be created.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: quorate-operator
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate-operator
+      app.kubernetes.io/instance: "quorate"
+
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-operator
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: quorate/templates/webhook.yaml
+# The operator keeps its CA and certificate in here, and fills in the caBundle below.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: quorate-operator-webhook
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: quorate/templates/crd.yaml
+# Generated from operator/ensemble/ by `npm run generate:crd`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: coordinationensembles.quorate.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  group: quorate.dev
+  scope: Namespaced
+  names:
+    kind: CoordinationEnsemble
+    plural: coordinationensembles
+    singular: coordinationensemble
+    shortNames:
+      - ensemble
+      - ensembles
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+          labelSelectorPath: .status.selector
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Members
+          type: integer
+          jsonPath: .status.readyReplicas
+          description: Ready members
+        - name: Desired
+          type: integer
+          jsonPath: .spec.replicas
+        - name: Leader
+          type: string
+          jsonPath: .status.leader
+        - name: Activity
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Progressing")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Detail
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Progressing")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              default: {}
+              type: object
+              properties:
+                replicas:
+                  default: 3
+                  description: 'The number of nodes: 1, 3, 5 or 7.'
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                  x-kubernetes-validations:
+                    - rule: self in [1, 3, 5, 7]
+                      message: 'choose 1, 3, 5 or 7 nodes: an even number survives no more faults'
+                image:
+                  description: Pins the nodes' image. Without it they follow the operator's.
+                  type: string
+                  maxLength: 512
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[!-~]+$')
+                      message: name an image without spaces, or leave this out to use the operator's
+                maxTtl:
+                  default: 60s
+                  description: The longest ttl that a claim may ask for.
+                  type: string
+                  maxLength: 24
+                  x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('1h')
+                      message: write a duration with its unit, from 10s to 1h, such as 60s or 5m
+                logLevel:
+                  default: info
+                  type: string
+                  enum:
+                    - debug
+                    - info
+                    - warn
+                    - error
+                storage:
+                  default: {}
+                  type: object
+                  properties:
+                    size:
+                      default: 1Gi
+                      description: The size of each node's volume. It can grow if the storage class allows that.
+                      type: string
+                      maxLength: 24
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                          message: write a size with its unit, such as 512Mi or 1Gi
+                        - rule: "!isQuantity(self) || !isQuantity('256Mi') || quantity(self).compareTo(quantity('256Mi')) >= 0"
+                          message: a node needs a volume of at least 256Mi
+                    storageClassName:
+                      description: Defaults to the cluster's default class.
+                      type: string
+                      maxLength: 253
+                    whenDeleted:
+                      default: Retain
+                      description: What happens to the volumes when the ensemble is deleted.
+                      type: string
+                      enum:
+                        - Retain
+                        - Delete
+                  x-kubernetes-validations:
+                    - rule: has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
+                      message: 'storageClassName cannot change once the volumes exist: create a new ensemble instead'
+                resources:
+                  description: Each node's resources. Its heap is sized from the memory.
+                  type: object
+                  properties:
+                    requests:
+                      type: object
+                      properties:
+                        cpu:
+                          x-kubernetes-preserve-unknown-fields: true
+                          pattern: ^[0-9]*[.]?[0-9]+m?$
+                          minimum: 0
+                        memory:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                        ephemeral-storage:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                    limits:
+                      type: object
+                      properties:
+                        cpu:
+                          x-kubernetes-preserve-unknown-fields: true
+                          pattern: ^[0-9]*[.]?[0-9]+m?$
+                          minimum: 0
+                        memory:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                        ephemeral-storage:
+                          type: string
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                              message: write a size with its unit, such as 512Mi or 1Gi
+                  x-kubernetes-validations:
+                    - rule: "!has(self.limits) || !has(self.limits.memory) || !isQuantity(self.limits.memory) || !isQuantity('256Mi') || quantity(self.limits.memory).compareTo(quantity('256Mi')) >= 0"
+                      message: a node needs a limits.memory of at least 256Mi
+                    - rule: '!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) || !isQuantity(self.limits.memory) || !isQuantity(self.requests.memory) || quantity(self.limits.memory).compareTo(quantity(self.requests.memory)) >= 0'
+                      message: requests.memory must not exceed limits.memory
+                clients:
+                  default: {}
+                  type: object
+                  properties:
+                    plaintext:
+                      default: false
+                      description: Opens port 2181 to clients that have no certificate.
+                      type: boolean
+                pod:
+                  description: Settings for the nodes' pods.
+                  type: object
+                  properties:
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      x-kubernetes-validations:
+                        - rule: "!('app.kubernetes.io/name' in self) && !('app.kubernetes.io/instance' in self) && !('app.kubernetes.io/managed-by' in self) && !('quorate.dev/ensemble' in self)"
+                          message: 'remove app.kubernetes.io/name, app.kubernetes.io/instance, app.kubernetes.io/managed-by and quorate.dev/ensemble: the operator relies on these labels'
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    nodeSelector:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    affinity:
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        podAffinity:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        podAntiAffinity:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    topologySpreadConstraints:
+                      description: Replaces the default spread over hosts and zones.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    imagePullSecrets:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                        required:
+                          - name
+                    priorityClassName:
+                      type: string
+                    securityContext:
+                      type: object
+                      properties:
+                        runAsUser:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        runAsGroup:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        fsGroup:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: number
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                replicas:
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                  description: The number of pods.
+                readyReplicas:
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                  description: The number of nodes that are in a quorum and caught up.
+                selector:
+                  type: string
+                  description: Selects the nodes' pods.
+                leader:
+                  type: string
+                  description: The leader's pod.
+                clusterId:
+                  type: string
+                  description: Set when the ensemble is founded. From then on, no node founds another.
+                members:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      voter:
+                        type: boolean
+                      caughtUp:
+                        type: boolean
+                    required:
+                      - name
+                      - voter
+                      - caughtUp
+                  description: The membership, as the leader sees it.
+                largestVolumeBytes:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                  description: The size that the largest volume has been granted.
+                upgradingTo:
+                  type: string
+                  description: The operator's image, while it is this ensemble's turn to move to it.
+          description: A replicated coordination service for locks, leader election, groups and configuration.
+          x-kubernetes-validations:
+            - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')
+              message: an ensemble's name has up to 50 lower-case letters, digits and inner hyphens, and starts with a letter
+            - rule: "!self.metadata.name.endsWith('-peers')"
+              message: choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service
+            - rule: "!isQuantity(self.spec.storage.size) || !isQuantity(oldSelf.spec.storage.size) || quantity(self.spec.storage.size).compareTo(quantity(oldSelf.spec.storage.size)) >= 0 || (has(oldSelf.status) && has(oldSelf.status.largestVolumeBytes) && quantity(self.spec.storage.size).sub(oldSelf.status.largestVolumeBytes).compareTo(quantity('0')) >= 0)"
+              message: 'a volume cannot shrink: keep spec.storage.size or raise it'
+
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-operator-webhook
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [quorate-operator-webhook]
+    verbs: [get, update]
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-operator-ensembles
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [quorate.dev]
+    resources: [coordinationensembles]
+    verbs: [list, watch]
+  - apiGroups: [quorate.dev]
+    resources: [coordinationensembles/status]
+    verbs: [update]
+  # Some clusters ask for `delete` on an object before they let its owner reference be put back.
+  - apiGroups: [""]
+    resources: [configmaps, secrets, services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-operator-webhook
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-operator-webhook
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: "quorate"
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-operator-ensembles
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-operator-ensembles
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: "quorate"
+
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: quorate-operator-self
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [quorate-operator]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [quorate-operator-webhook]
+    verbs: [get, update]
+---
+# Source: quorate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: quorate-operator-self
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: quorate-operator-self
+subjects:
+  - kind: ServiceAccount
+    name: quorate-operator
+    namespace: "quorate"
+---
+# Source: quorate/templates/webhook.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: quorate-operator-webhook
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+  ports:
+    - name: webhook
+      port: 443
+      targetPort: webhook
+---
+# Source: quorate/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-operator
+  namespace: "quorate"
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate-operator
+      app.kubernetes.io/instance: "quorate"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: quorate
+        app.kubernetes.io/name: quorate-operator
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: quorate-operator
+      enableServiceLinks: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate-operator
+              app.kubernetes.io/instance: "quorate"
+      containers:
+        - name: operator
+          image: "localhost/quorate:dev"
+          imagePullPolicy: IfNotPresent
+          args:
+            - operator
+            - "--image=localhost/quorate:dev"
+            - --image-pull-policy=IfNotPresent
+            - --namespace=quorate
+            - --installation=quorate-operator
+            - --watch-namespaces=
+            - --fs-group=1000
+            - "--sidecar-resources={\"limits\":{\"memory\":\"256Mi\"},\"requests\":{\"cpu\":\"20m\",\"memory\":\"64Mi\"}}"
+            - --webhook-listen=[::]:9443
+            - --admin-listen=[::]:7401
+            - --log-level=info
+          ports:
+            - name: webhook
+              containerPort: 9443
+            - name: admin
+              containerPort: 7401
+          startupProbe:
+            httpGet: { path: /readyz, port: admin }
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 180
+          readinessProbe:
+            httpGet: { path: /readyz, port: admin }
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: admin }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"50m","memory":"192Mi"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+
+---
+# Source: quorate/templates/webhook.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: quorate-operator-webhook
+  labels:
+    app.kubernetes.io/name: quorate-operator
+    app.kubernetes.io/instance: "quorate"
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: sidecar.quorate.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # A labelled pod never starts without its sidecar, and no other pod waits for the operator.
+    failurePolicy: Fail
+    objectSelector:
+      matchExpressions:
+        - key: quorate.dev/ensemble
+          operator: Exists
+    # Containers that later webhooks add get QUORATE_URL too.
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    clientConfig:
+      service:
+        name: quorate-operator-webhook
+        namespace: "quorate"
+        path: /inject
