@@ -3,15 +3,28 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { UsageError } from '../runtime/errors.ts';
-import { operatorCommand } from './commands/operator.ts';
 import { backupCommand, restoreCommand } from './commands/backup.ts';
 import { devCommand } from './commands/dev.ts';
 import { importCommand } from './commands/import-zookeeper.ts';
 import { nodeCommand } from './commands/node.ts';
+import { operatorCommand } from './commands/operator.ts';
 import { revokeCommand } from './commands/revoke.ts';
 import { runCommand } from './commands/run.ts';
 import { sidecarCommand } from './commands/sidecar.ts';
 import { statusCommand } from './commands/status.ts';
+
+const COMMANDS = [
+  devCommand,
+  runCommand,
+  statusCommand,
+  revokeCommand,
+  backupCommand,
+  restoreCommand,
+  importCommand,
+  nodeCommand,
+  sidecarCommand,
+  operatorCommand,
+];
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as {
   version: string;
@@ -19,10 +32,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 };
 
 const program = new Command('quorate').description(description).version(version).enablePositionalOptions();
-program.addCommand(operatorCommand());
-program.addCommand(devCommand).addCommand(nodeCommand).addCommand(sidecarCommand());
-program.addCommand(statusCommand).addCommand(runCommand).addCommand(revokeCommand);
-program.addCommand(backupCommand).addCommand(restoreCommand).addCommand(importCommand);
+for (const command of COMMANDS) program.addCommand(command);
 
 // Under `quorate dev`, a program ends with its parent, and tells it once it is listening.
 process.once('disconnect', () => process.exit());

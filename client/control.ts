@@ -1,14 +1,13 @@
 import { type Address, formatAddress } from '../protocol/address.ts';
 import {
-  Caller,
   type ControlRefusal,
   ControlReply,
   type ControlRequest,
+  encodeControlCall,
   MAX_CONTROL_BYTES,
   type NodeStatus,
 } from '../protocol/control.ts';
 import { FrameSplitter } from '../protocol/frames.ts';
-import { Writer } from '../protocol/writer.ts';
 import type { Environment } from '../runtime/environment.ts';
 import { messageOf } from '../runtime/errors.ts';
 
@@ -54,8 +53,6 @@ export function callControl(
         giveUp(error ? messageOf(error) : 'the connection closed');
       },
     });
-    const writer = new Writer();
-    const frame = writer.beginFrame();
-    socket.write(writer.byte(Caller.control).string(JSON.stringify(request)).endFrame(frame).take());
+    socket.write(encodeControlCall(request));
   });
 }

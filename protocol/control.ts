@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Writer } from './writer.ts';
 
 /** The first byte of the first frame on the peer port says who is calling. */
 export const Caller = { peer: 1, control: 2 } as const;
@@ -26,6 +27,13 @@ export const ControlRequest = z.discriminatedUnion('call', [
   z.strictObject({ call: z.literal('backup'), withoutQuorum: z.boolean() }),
 ]);
 export type ControlRequest = z.infer<typeof ControlRequest>;
+
+/** The one frame that a caller sends. */
+export function encodeControlCall(request: ControlRequest): Buffer {
+  const writer = new Writer();
+  const frame = writer.beginFrame();
+  return writer.byte(Caller.control).string(JSON.stringify(request)).endFrame(frame).take();
+}
 
 export const MemberStatus = z.object({
   name: z.string(),

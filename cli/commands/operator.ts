@@ -11,29 +11,27 @@ type Flags = Omit<OperatorOptions, 'sidecarResources' | 'fsGroup'> & {
   readonly fsGroup: number | 'none';
 };
 
-export function operatorCommand(): Command {
-  return new Command('operator')
-    .description('run ensembles on Kubernetes and inject the sidecar (the Helm chart starts this)')
-    .addOption(flag('--image <image>', 'image for sidecars, and for nodes that pin none').makeOptionMandatory())
-    .addOption(flag('--image-pull-policy <policy>', PULL_POLICIES.join(', '), parsePullPolicy, 'IfNotPresent'))
-    .addOption(flag('--namespace <name>', "the operator's own namespace", parseName).makeOptionMandatory())
-    .addOption(flag('--installation <name>', "names the Lease and the webhook's objects", parseName, 'quorate'))
-    .addOption(flag('--watch-namespaces <a,b>', 'serve only these namespaces; empty for all', parseNames, ''))
-    .addOption(flag('--fs-group <id|none>', "group that owns the nodes' volumes", parseGroup, '1000'))
-    .addOption(flag('--sidecar-resources <json>', "each sidecar's requests and limits", JSON.parse, '{}'))
-    .addOption(addressFlag('--webhook-listen', 'where the API server calls, over TLS', '127.0.0.1:9443'))
-    .addOption(addressFlag('--admin-listen', '/metrics, /healthz and /readyz', '127.0.0.1:7401'))
-    .addOption(logLevelFlag())
-    .action(async (flags: Flags) => {
-      const { startOperator } = await import('../../operator/operator.ts');
-      const stop = await startOperator({
-        ...flags,
-        fsGroup: flags.fsGroup === 'none' ? null : flags.fsGroup,
-        sidecarResources: await checkResources(flags.sidecarResources),
-      });
-      for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => void stop().then(() => process.exit(0)));
+export const operatorCommand = new Command('operator')
+  .description('run ensembles on Kubernetes and inject the sidecar (the Helm chart starts this)')
+  .addOption(flag('--image <image>', 'image for sidecars, and for nodes that pin none').makeOptionMandatory())
+  .addOption(flag('--image-pull-policy <policy>', PULL_POLICIES.join(', '), parsePullPolicy, 'IfNotPresent'))
+  .addOption(flag('--namespace <name>', "the operator's own namespace", parseName).makeOptionMandatory())
+  .addOption(flag('--installation <name>', "names the Lease and the webhook's objects", parseName, 'quorate'))
+  .addOption(flag('--watch-namespaces <a,b>', 'serve only these namespaces; empty for all', parseNames, ''))
+  .addOption(flag('--fs-group <id|none>', "group that owns the nodes' volumes", parseGroup, '1000'))
+  .addOption(flag('--sidecar-resources <json>', "each sidecar's requests and limits", JSON.parse, '{}'))
+  .addOption(addressFlag('--webhook-listen', 'where the API server calls, over TLS', '127.0.0.1:9443'))
+  .addOption(addressFlag('--admin-listen', '/metrics, /healthz and /readyz', '127.0.0.1:7401'))
+  .addOption(logLevelFlag())
+  .action(async (flags: Flags) => {
+    const { startOperator } = await import('../../operator/operator.ts');
+    const stop = await startOperator({
+      ...flags,
+      fsGroup: flags.fsGroup === 'none' ? null : flags.fsGroup,
+      sidecarResources: await checkResources(flags.sidecarResources),
     });
-}
+    for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => void stop().then(() => process.exit(0)));
+  });
 
 async function checkResources(value: unknown): Promise<Resources> {
   const { Resources } = await import('../../operator/ensemble/schema.ts');

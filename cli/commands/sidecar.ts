@@ -22,40 +22,38 @@ function parseOwner(text: string): string {
   return name;
 }
 
-export function sidecarCommand(): Command {
-  return new Command('sidecar')
-    .description('serve locks, elections, groups and configuration over HTTP on localhost')
-    .addOption(flag('--name <name>', 'what others see as the owner of its claims', parseOwner, hostname()))
-    .addOption(
-      flag(
-        '--ensemble <host:port,...[/root]>',
-        "the nodes' client addresses",
-        parseEnsembleAddress,
-      ).makeOptionMandatory(),
-    )
-    .addOption(addressFlag('--listen', 'where to serve the API', '127.0.0.1:7400'))
-    .addOption(addressFlag('--admin-listen', 'where to serve /metrics, /healthz and /readyz', '127.0.0.1:7401'))
-    .addOption(flag('--election <name>', 'stand in this election while the app is healthy', parseClaimName))
-    .addOption(flag('--group <name>', 'be a member of this group while the app is healthy', parseClaimName))
-    .addOption(flag('--claim-ttl <duration>', "their ttl (default: 10s, or the ensemble's maximum if less)", parseTtl))
-    .addOption(flag('--address <host>', "the pod's address, published in their metadata", parseHost))
-    .addOption(flag('--probe <url>', "the app's health check: http://, https:// or tcp://", parseProbeUrl))
-    .addOption(flag('--probe-headers <json>', 'headers for an HTTP probe', parseProbeHeaders))
-    .addOption(flag('--probe-period <duration>', 'time from one probe to the next', parsePositiveDuration, '2s'))
-    .addOption(flag('--probe-timeout <duration>', 'how long a probe may take', parsePositiveDuration, '1s'))
-    .addOption(flag('--probe-failures <count>', 'failures in a row that make the app unhealthy', parseCount, '3'))
-    .addOption(tlsDirFlag())
-    .addOption(allowInsecureFlag())
-    .addOption(logLevelFlag())
-    .action(async (options: SidecarOptions & { allowInsecure: boolean }) => {
-      // The certificates are for the ensemble: the API itself is always plain HTTP.
-      requireLoopback('--listen', options.listen, options.allowInsecure);
-      if (options.probe && options.election === undefined && options.group === undefined) {
-        throw new UsageError('--probe governs only the claims of --election and --group: add one, or leave it out');
-      }
-      // Under load V8 would let its young generation grow by tens of megabytes, in every pod.
-      setFlagsFromString('--semi-space-growth-factor=1');
-      const { startSidecar } = await import('../../sidecar/main.ts');
-      await startSidecar(options);
-    });
-}
+export const sidecarCommand = new Command('sidecar')
+  .description('serve locks, elections, groups and configuration over HTTP on localhost')
+  .addOption(flag('--name <name>', 'what others see as the owner of its claims', parseOwner, hostname()))
+  .addOption(
+    flag(
+      '--ensemble <host:port,...[/root]>',
+      "the nodes' client addresses",
+      parseEnsembleAddress,
+    ).makeOptionMandatory(),
+  )
+  .addOption(addressFlag('--listen', 'where to serve the API', '127.0.0.1:7400'))
+  .addOption(addressFlag('--admin-listen', 'where to serve /metrics, /healthz and /readyz', '127.0.0.1:7401'))
+  .addOption(flag('--election <name>', 'stand in this election while the app is healthy', parseClaimName))
+  .addOption(flag('--group <name>', 'be a member of this group while the app is healthy', parseClaimName))
+  .addOption(flag('--claim-ttl <duration>', "their ttl (default: 10s, or the ensemble's maximum if less)", parseTtl))
+  .addOption(flag('--address <host>', "the pod's address, published in their metadata", parseHost))
+  .addOption(flag('--probe <url>', "the app's health check: http://, https:// or tcp://", parseProbeUrl))
+  .addOption(flag('--probe-headers <json>', 'headers for an HTTP probe', parseProbeHeaders))
+  .addOption(flag('--probe-period <duration>', 'time from one probe to the next', parsePositiveDuration, '2s'))
+  .addOption(flag('--probe-timeout <duration>', 'how long a probe may take', parsePositiveDuration, '1s'))
+  .addOption(flag('--probe-failures <count>', 'failures in a row that make the app unhealthy', parseCount, '3'))
+  .addOption(tlsDirFlag())
+  .addOption(allowInsecureFlag())
+  .addOption(logLevelFlag())
+  .action(async (options: SidecarOptions & { allowInsecure: boolean }) => {
+    // The certificates are for the ensemble: the API itself is always plain HTTP.
+    requireLoopback('--listen', options.listen, options.allowInsecure);
+    if (options.probe && options.election === undefined && options.group === undefined) {
+      throw new UsageError('--probe governs only the claims of --election and --group: add one, or leave it out');
+    }
+    // Under load V8 would let its young generation grow by tens of megabytes, in every pod.
+    setFlagsFromString('--semi-space-growth-factor=1');
+    const { startSidecar } = await import('../../sidecar/main.ts');
+    await startSidecar(options);
+  });

@@ -1,8 +1,7 @@
 import type { Address } from '../../protocol/address.ts';
-import { Caller, ControlReply, type ControlRequest } from '../../protocol/control.ts';
+import { ControlReply, encodeControlCall } from '../../protocol/control.ts';
 import { FrameSplitter } from '../../protocol/frames.ts';
 import type { Reader } from '../../protocol/reader.ts';
-import { Writer } from '../../protocol/writer.ts';
 import type { Environment } from '../../runtime/environment.ts';
 import { messageOf } from '../../runtime/errors.ts';
 import { type Audience, Machine } from '../state/machine.ts';
@@ -56,10 +55,7 @@ export function fetchBackup(
         giveUp(error ? messageOf(error) : 'it closed the connection early');
       },
     });
-    const request: ControlRequest = { call: 'backup', withoutQuorum };
-    const writer = new Writer();
-    const frame = writer.beginFrame();
-    socket.write(writer.byte(Caller.control).string(JSON.stringify(request)).endFrame(frame).take());
+    socket.write(encodeControlCall({ call: 'backup', withoutQuorum }));
   });
 }
 

@@ -1,9 +1,8 @@
-import { Writer } from '../../protocol/writer.ts';
 import type { Environment } from '../../runtime/environment.ts';
 import type { NodeConfig } from '../config.ts';
 import type { Leader } from '../leader/leader.ts';
 import type { Configuration } from '../raft/configuration.ts';
-import { CommandType, writeCommand } from '../state/commands.ts';
+import { CommandType } from '../state/commands.ts';
 import { ImageCursor } from '../state/image.ts';
 import type { State } from '../state/state.ts';
 import type { Snapshot } from '../storage/snapshot-format.ts';
@@ -54,11 +53,8 @@ export class Restorer {
     if (this.embargoSeenAt === null) log.info('accepting no sessions until old leases have run out', { embargoMs });
     this.embargoSeenAt ??= this.now();
     const isOver = this.config.oldClientsStopped === true || this.now() - this.embargoSeenAt >= embargoMs * DRIFT;
-    if (!isOver || !leader || leader === this.askedLeader) return;
+    if (!isOver || leader === this.askedLeader || !leader?.decree([{ type: CommandType.liftEmbargo }])) return;
     this.askedLeader = leader;
     log.info('accepting sessions from now on');
-    const writer = new Writer();
-    writeCommand(writer, { type: CommandType.liftEmbargo });
-    leader.submit(writer.take());
   }
 }

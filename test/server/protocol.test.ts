@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { createHash } from 'node:crypto';
+import { readAcl } from '../../protocol/zookeeper/acl.ts';
 import { CreateMode, ErrorCode, EventType, OpCode, Permission, Xid } from '../../protocol/zookeeper/codes.ts';
 import * as zk from '../../protocol/zookeeper/operations.ts';
 import { TestEnsemble } from '../support/ensemble.ts';
@@ -81,6 +82,18 @@ describe('the tree', () => {
     await client.call(zk.remove('/emptied/child'));
     await until('it is swept', async () => (await client.code(zk.exists('/emptied'))) === ErrorCode.noNode);
     expect(await client.code(zk.exists('/unused'))).toBe(ErrorCode.ok);
+  });
+
+  test("getACL hides a password's hash from those who can't administer the znode", async () => {
+    const client = await connect();
+    const secret = { permissions: Permission.all, scheme: 'digest', id: 'ada:hash' };
+    const shownWith = async (permissions: number) => {
+      const acl = [secret, { permissions, scheme: 'world', id: 'anyone' }];
+      const { path } = await client.call(zk.create('/masked-', null, CreateMode.sequential, acl));
+      return (await client.call({ opCode: OpCode.getAcl, write: (writer) => writer.string(path), read: readAcl }))[0]!
+        .id;
+    };
+    expect([await shownWith(Permission.read), await shownWith(Permission.admin)]).toEqual(['ada:x', 'ada:hash']);
   });
 
   test('an ACL admits only those that it names, on any node', async () => {
