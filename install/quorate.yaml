@@ -1,4 +1,4 @@
-# Digest of this file and the chart: 510d26d0f72b67453b631fed8006a72ff75ab0f4e613f9892808c051d08c3c79
+# Digest of this file and the chart: 136cd45aafe763c41eb5af4334621af8d413fb7de31f20abc4715a238c10778a
 # Generated from charts/quorate by `npm run generate:crd`. It runs the image localhost/quorate:dev; for another:
 #   sed 's|localhost/quorate:dev|REGISTRY/quorate:TAG|' install/quorate.yaml | kubectl apply -f -
 # Deleting all that is listed here deletes the CRD too, and with it every ensemble.
@@ -231,6 +231,140 @@ spec:
                       default: false
                       description: Opens port 2181 to clients that have no certificate.
                       type: boolean
+                    namespaces:
+                      description: Other namespaces that may use it, each within a subtree of its own.
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        x-kubernetes-validations:
+                          - rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                            message: name one namespace in each item, with no wildcard
+                networkPolicy:
+                  default: {}
+                  type: object
+                  properties:
+                    enabled:
+                      default: true
+                      type: boolean
+                    metricsFrom:
+                      description: The namespaces that may scrape metrics. Without it, anyone may.
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        x-kubernetes-validations:
+                          - rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                            message: name one namespace in each item, with no wildcard
+                    plaintextFrom:
+                      description: Other namespaces that may reach port 2181.
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        x-kubernetes-validations:
+                          - rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                            message: name one namespace in each item, with no wildcard
+                backup:
+                  description: Scheduled backups to a volume, in a folder named after the ensemble.
+                  type: object
+                  properties:
+                    schedule:
+                      type: string
+                      maxLength: 128
+                      x-kubernetes-validations:
+                        - rule: self.matches('^ *(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)* +([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)* +([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)* +([*?]|(0?[1-9]|1[0-2]|[A-Za-z]{3})(-(0?[1-9]|1[0-2]|[A-Za-z]{3}))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|[A-Za-z]{3})(-(0?[1-9]|1[0-2]|[A-Za-z]{3}))?)(/[1-9][0-9]?)?)* +([*?]|([0-6]|[A-Za-z]{3})(-([0-6]|[A-Za-z]{3}))?)(/[1-9][0-9]?)?(,([*?]|([0-6]|[A-Za-z]{3})(-([0-6]|[A-Za-z]{3}))?)(/[1-9][0-9]?)?)*) *$')
+                          message: write minute, hour, day, month and weekday (0 to 6) as for a CronJob, such as "0 3 * * *", or @hourly or @daily
+                      description: When to take a backup, as for a CronJob.
+                    timeZone:
+                      default: Etc/UTC
+                      type: string
+                      maxLength: 64
+                    keep:
+                      default: 7
+                      description: How many backups to keep.
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                    claimName:
+                      description: A volume claim of your own. Without it, NAME-backups is made.
+                      type: string
+                      maxLength: 253
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: give the name of an object in this namespace
+                    size:
+                      default: 10Gi
+                      description: The size that NAME-backups is made with.
+                      type: string
+                      maxLength: 24
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$')
+                          message: write a size with its unit, such as 512Mi or 1Gi
+                  required:
+                    - schedule
+                restore:
+                  description: The backup that a new ensemble starts from.
+                  type: object
+                  properties:
+                    claimName:
+                      description: The volume claim that holds the backup.
+                      type: string
+                      maxLength: 253
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          message: give the name of an object in this namespace
+                    path:
+                      description: A file on that volume, or a folder for its newest backup. Defaults to the ensemble's name.
+                      type: string
+                      maxLength: 1024
+                    upload:
+                      description: 'Waits for a file: kubectl attach -i NAME-restore < FILE'
+                      type: boolean
+                  x-kubernetes-validations:
+                    - rule: has(self.claimName) != (has(self.upload) && self.upload)
+                      message: 'give either claimName or upload: true'
+                    - rule: has(self.claimName) || !has(self.path)
+                      message: 'path goes with claimName: remove it'
+                zookeeper:
+                  description: Settings for stock ZooKeeper clients.
+                  type: object
+                  properties:
+                    superDigestSecret:
+                      description: Holds USER:HASH, as in ZooKeeper's superDigest, for the user that passes every ACL.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: give the name of an object in this namespace
+                        key:
+                          default: digest
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                      required:
+                        - name
+                    fourLetterWords:
+                      description: Words to answer besides ruok, srvr, isro, mntr.
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - ruok
+                          - srvr
+                          - isro
+                          - mntr
+                          - stat
+                          - cons
+                          - conf
+                          - envi
+                          - '*'
                 pod:
                   description: Settings for the nodes' pods.
                   type: object
@@ -239,6 +373,7 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       x-kubernetes-validations:
                         - rule: "!('app.kubernetes.io/name' in self) && !('app.kubernetes.io/instance' in self) && !('app.kubernetes.io/managed-by' in self) && !('quorate.dev/ensemble' in self)"
                           message: 'remove app.kubernetes.io/name, app.kubernetes.io/instance, app.kubernetes.io/managed-by and quorate.dev/ensemble: the operator relies on these labels'
@@ -250,29 +385,655 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     affinity:
                       type: object
                       properties:
                         nodeAffinity:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              type: object
+                              properties:
+                                nodeSelectorTerms:
+                                  minItems: 1
+                                  maxItems: 32
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                      matchFields:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                              required:
+                                - nodeSelectorTerms
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                  preference:
+                                    type: object
+                                    properties:
+                                      matchExpressions:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                      matchFields:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                required:
+                                  - weight
+                                  - preference
                         podAffinity:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  labelSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                  namespaceSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                  namespaces:
+                                    type: array
+                                    items:
+                                      type: string
+                                  matchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      labelSelector:
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            maxItems: 32
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                      namespaceSelector:
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            maxItems: 32
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                      namespaces:
+                                        type: array
+                                        items:
+                                          type: string
+                                      matchLabelKeys:
+                                        type: array
+                                        items:
+                                          type: string
+                                          pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        type: array
+                                        items:
+                                          type: string
+                                          pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                required:
+                                  - weight
+                                  - podAffinityTerm
                         podAntiAffinity:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  labelSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                  namespaceSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      matchExpressions:
+                                        maxItems: 32
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                          required:
+                                            - key
+                                            - operator
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                              message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                  namespaces:
+                                    type: array
+                                    items:
+                                      type: string
+                                  matchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  mismatchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                required:
+                                  - topologyKey
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              maxItems: 32
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  weight:
+                                    type: integer
+                                    minimum: 1
+                                    maximum: 100
+                                  podAffinityTerm:
+                                    type: object
+                                    properties:
+                                      topologyKey:
+                                        type: string
+                                        pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      labelSelector:
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            maxItems: 32
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                      namespaceSelector:
+                                        type: object
+                                        properties:
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          matchExpressions:
+                                            maxItems: 32
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                key:
+                                                  type: string
+                                                  pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                operator:
+                                                  type: string
+                                                  enum:
+                                                    - In
+                                                    - NotIn
+                                                    - Exists
+                                                    - DoesNotExist
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                              required:
+                                                - key
+                                                - operator
+                                              x-kubernetes-validations:
+                                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                                  message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                                      namespaces:
+                                        type: array
+                                        items:
+                                          type: string
+                                      matchLabelKeys:
+                                        type: array
+                                        items:
+                                          type: string
+                                          pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      mismatchLabelKeys:
+                                        type: array
+                                        items:
+                                          type: string
+                                          pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    required:
+                                      - topologyKey
+                                required:
+                                  - weight
+                                  - podAffinityTerm
                     tolerations:
+                      maxItems: 32
                       type: array
                       items:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          key:
+                            type: string
+                            maxLength: 317
+                          operator:
+                            type: string
+                            enum:
+                              - Equal
+                              - Exists
+                          value:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          effect:
+                            type: string
+                            enum:
+                              - ''
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                          tolerationSeconds:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
+                        x-kubernetes-validations:
+                          - rule: (has(self.operator) && self.operator == 'Exists') || (has(self.key) && self.key != '')
+                            message: name the taint's key, or use the operator Exists
+                          - rule: "!(has(self.operator) && self.operator == 'Exists') || !has(self.value) || self.value == ''"
+                            message: leave value out with the operator Exists
+                          - rule: "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')"
+                            message: tolerationSeconds needs the effect NoExecute
                     topologySpreadConstraints:
                       description: Replaces the default spread over hosts and zones.
+                      maxItems: 32
                       type: array
                       items:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          topologyKey:
+                            type: string
+                            pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          maxSkew:
+                            type: integer
+                            minimum: 1
+                            maximum: 2147483647
+                          whenUnsatisfiable:
+                            type: string
+                            enum:
+                              - DoNotSchedule
+                              - ScheduleAnyway
+                          labelSelector:
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                maxItems: 32
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                      message: leave values out with Exists and DoesNotExist, and give some with any other operator
+                          matchLabelKeys:
+                            type: array
+                            items:
+                              type: string
+                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          minDomains:
+                            type: integer
+                            minimum: 1
+                            maximum: 2147483647
+                          nodeAffinityPolicy:
+                            type: string
+                            enum:
+                              - Honor
+                              - Ignore
+                          nodeTaintsPolicy:
+                            type: string
+                            enum:
+                              - Honor
+                              - Ignore
+                        required:
+                          - topologyKey
+                          - maxSkew
+                          - whenUnsatisfiable
                     imagePullSecrets:
                       type: array
                       items:
@@ -367,6 +1128,8 @@ spec:
                         type: boolean
                       caughtUp:
                         type: boolean
+                      disk:
+                        type: string
                     required:
                       - name
                       - voter
@@ -377,6 +1140,53 @@ spec:
                   minimum: -9007199254740991
                   maximum: 9007199254740991
                   description: The size that the largest volume has been granted.
+                lastBackupTime:
+                  type: string
+                  description: When a scheduled backup last succeeded.
+                replacement:
+                  type: object
+                  properties:
+                    request:
+                      type: string
+                    phase:
+                      type: string
+                      enum:
+                        - Waiting
+                        - Replacing
+                        - Done
+                        - Refused
+                    message:
+                      type: string
+                  required:
+                    - request
+                    - phase
+                    - message
+                  description: The answer to the annotation quorate.dev/replace-node.
+                recoveryCode:
+                  type: string
+                  description: 'While there is no quorum: the value that quorate.dev/recover needs.'
+                recovery:
+                  type: object
+                  properties:
+                    request:
+                      type: string
+                    phase:
+                      type: string
+                      enum:
+                        - Saving
+                        - Clearing
+                        - Restoring
+                        - Done
+                        - Refused
+                    message:
+                      type: string
+                    oldClusterId:
+                      type: string
+                  required:
+                    - request
+                    - phase
+                    - message
+                  description: The answer to the annotation quorate.dev/recover.
                 upgradingTo:
                   type: string
                   description: The operator's image, while it is this ensemble's turn to move to it.
@@ -386,6 +1196,8 @@ spec:
               message: an ensemble's name has up to 50 lower-case letters, digits and inner hyphens, and starts with a letter
             - rule: "!self.metadata.name.endsWith('-peers')"
               message: choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service
+            - rule: '!has(self.spec.restore) || has(oldSelf.spec.restore)'
+              message: 'only a new ensemble can start from a backup: delete this one and its volumes first, or choose another name'
             - rule: "!isQuantity(self.spec.storage.size) || !isQuantity(oldSelf.spec.storage.size) || quantity(self.spec.storage.size).compareTo(quantity(oldSelf.spec.storage.size)) >= 0 || (has(oldSelf.status) && has(oldSelf.status.largestVolumeBytes) && quantity(self.spec.storage.size).sub(oldSelf.status.largestVolumeBytes).compareTo(quantity('0')) >= 0)"
               message: 'a volume cannot shrink: keep spec.storage.size or raise it'
 
@@ -417,7 +1229,7 @@ metadata:
 rules:
   - apiGroups: [quorate.dev]
     resources: [coordinationensembles]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [quorate.dev]
     resources: [coordinationensembles/status]
     verbs: [update]
@@ -428,15 +1240,21 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [list, watch, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

@@ -1,6 +1,7 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Named } from './ensemble/names.ts';
-import type { Ensemble, Status } from './ensemble/schema.ts';
+import type { Ensemble } from './ensemble/schema.ts';
+import type { Status } from './ensemble/status.ts';
 import { conditionOf } from './reconcile/status.ts';
 
 /** Not `namespace`, which Prometheus sets to the operator's own. */
@@ -13,7 +14,10 @@ export class OperatorMetrics {
   readonly steps: Counter<'step'>;
   readonly injections: Counter<'result'>;
   readonly webhookExpiry: Gauge;
-  private readonly perEnsemble: Record<'ready' | 'settled' | 'wanted' | 'members' | 'expiry', Gauge<EnsembleLabel>>;
+  private readonly perEnsemble: Record<
+    'ready' | 'settled' | 'wanted' | 'members' | 'expiry' | 'backup',
+    Gauge<EnsembleLabel>
+  >;
 
   constructor(registry: Registry) {
     const named = (name: string, help: string): { name: string; help: string; registers: Registry[] } => ({
@@ -39,17 +43,20 @@ export class OperatorMetrics {
       settled: gauge('settled', '1 if every node is up to date and healthy.'),
       wanted: gauge('desired_members', 'Nodes that the spec asks for.'),
       members: gauge('ready_members', 'Nodes that are in a quorum and caught up.'),
+      backup: gauge('last_backup_timestamp_seconds', 'When a scheduled backup last succeeded.'),
       expiry: gauge('certificate_expiry_timestamp_seconds', "When the first of the ensemble's certificates runs out."),
     };
   }
 
   describe({ metadata, spec }: Ensemble, status: Status, certificatesExpireAt: number | null): void {
     const labels = labelsOf(metadata);
-    const { ready, settled, wanted, members, expiry } = this.perEnsemble;
+    const { ready, settled, wanted, members, expiry, backup } = this.perEnsemble;
     ready.set(labels, Number(conditionOf(status, 'Ready')?.status === 'True'));
     settled.set(labels, Number(conditionOf(status, 'Progressing')?.reason === 'Settled'));
     wanted.set(labels, spec.replicas);
     members.set(labels, status.readyReplicas ?? 0);
+    if (status.lastBackupTime) backup.set(labels, Date.parse(status.lastBackupTime) / 1000);
+    else backup.remove(labels);
     if (certificatesExpireAt !== null) expiry.set(labels, certificatesExpireAt / 1000);
   }
 

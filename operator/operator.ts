@@ -24,8 +24,6 @@ const DRAIN_MS = 3000;
 export interface OperatorOptions extends PodDefaults {
   /** Names the Lease, and with `-webhook` the webhook's Service, Secret and configuration. */
   readonly installation: string;
-  /** The operator's own. */
-  readonly namespace: string;
   /** Empty for all. */
   readonly watchNamespaces: readonly string[];
   readonly webhookListen: Address;

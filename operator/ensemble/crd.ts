@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { GROUP, Kinds, VERSION } from '../kubernetes/kinds.ts';
 import { ENSEMBLE_NAME, ENSEMBLE_NAME_RULE } from './names.ts';
-import { notSmaller, rules, Spec, Status } from './schema.ts';
+import { rules } from './rules.ts';
+import { notSmaller, Spec } from './schema.ts';
+import { Status } from './status.ts';
 
 const SIZE = 'self.spec.storage.size';
 /** A larger size that the storage class refused can be taken back. */
@@ -70,6 +72,10 @@ function structuralSchema(): object {
         [
           "!self.metadata.name.endsWith('-peers')",
           "choose a name that doesn't end in -peers, which is taken by each ensemble's headless Service",
+        ],
+        [
+          '!has(self.spec.restore) || has(oldSelf.spec.restore)',
+          'only a new ensemble can start from a backup: delete this one and its volumes first, or choose another name',
         ],
         [NO_SHRINKING, 'a volume cannot shrink: keep spec.storage.size or raise it'],
       ),

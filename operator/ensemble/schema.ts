@@ -1,14 +1,16 @@
 // The CoordinationEnsemble resource. The CRD is generated from this file: run `npm run generate:crd` after a change.
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { z } from 'zod';
+import { MAX_TENANTS } from '../../protocol/control.ts';
+import { OPEN_WORDS, REVEALING_WORDS } from '../../protocol/zookeeper/words.ts';
 import { LOG_LEVELS } from '../../telemetry/levels.ts';
+import { NAMESPACE_NAME } from './names.ts';
+import { Affinity, Labels, SpreadConstraints, Tolerations } from './placement.ts';
+import { rules } from './rules.ts';
+import { Schedule } from './schedule.ts';
+import type { Status } from './status.ts';
 
 export const SIZES = [1, 3, 5, 7];
-
-/** Rules in CEL, each with its message. The API server enforces them, so a bad spec fails in `kubectl apply`. */
-export function rules(...pairs: [rule: string, message: string][]): Record<string, unknown> {
-  return { 'x-kubernetes-validations': pairs.map(([rule, message]) => ({ rule, message })) };
-}
 
 const BYTES = '^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])$';
 const DURATION = '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$';
@@ -69,25 +71,21 @@ const Storage = z
     ]),
   );
 
-/** Passed on as it is. The API server checks it as part of the StatefulSet. */
-const Opaque = z.looseObject({}).meta({ 'x-kubernetes-preserve-unknown-fields': true });
 const Strings = z.record(z.string(), z.string());
 const RESERVED_LABELS = ['name', 'instance', 'managed-by'].map((key) => `app.kubernetes.io/${key}`);
 
 const PodSettings = z.object({
-  labels: Strings.meta(
+  labels: Labels.meta(
     rules([
       [...RESERVED_LABELS, 'quorate.dev/ensemble'].map((label) => `!('${label}' in self)`).join(' && '),
       `remove ${RESERVED_LABELS.join(', ')} and quorate.dev/ensemble: the operator relies on these labels`,
     ]),
   ).optional(),
   annotations: Strings.optional(),
-  nodeSelector: Strings.optional(),
-  affinity: z
-    .object({ nodeAffinity: Opaque.optional(), podAffinity: Opaque.optional(), podAntiAffinity: Opaque.optional() })
-    .optional(),
-  tolerations: z.array(Opaque).optional(),
-  topologySpreadConstraints: z.array(Opaque).optional().describe('Replaces the default spread over hosts and zones.'),
+  nodeSelector: Labels.optional(),
+  affinity: Affinity.optional(),
+  tolerations: Tolerations.optional(),
+  topologySpreadConstraints: SpreadConstraints.optional().describe('Replaces the default spread over hosts and zones.'),
   imagePullSecrets: z.array(z.object({ name: z.string() })).optional(),
   priorityClassName: z.string().optional(),
   securityContext: z
@@ -97,6 +95,57 @@ const PodSettings = z.object({
       fsGroup: z.int32().min(0).optional(),
     })
     .optional(),
+});
+
+const ObjectName = z
+  .string()
+  .max(253)
+  .meta(rules(["self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')", 'give the name of an object in this namespace']));
+
+const Namespaces = z
+  .array(
+    z
+      .string()
+      .max(63)
+      .meta(rules([`self.matches('${NAMESPACE_NAME.source}')`, 'name one namespace in each item, with no wildcard'])),
+  )
+  .max(MAX_TENANTS);
+
+const Backup = z.object({
+  schedule: Schedule.describe('When to take a backup, as for a CronJob.'),
+  timeZone: z.string().max(64).default('Etc/UTC'),
+  keep: z.int32().min(1).max(10_000).default(7).describe('How many backups to keep.'),
+  claimName: ObjectName.optional().describe('A volume claim of your own. Without it, NAME-backups is made.'),
+  size: bytes().default('10Gi').describe('The size that NAME-backups is made with.'),
+});
+
+const Restore = z
+  .object({
+    claimName: ObjectName.optional().describe('The volume claim that holds the backup.'),
+    path: z
+      .string()
+      .max(1024)
+      .optional()
+      .describe("A file on that volume, or a folder for its newest backup. Defaults to the ensemble's name."),
+    upload: z.boolean().optional().describe('Waits for a file: kubectl attach -i NAME-restore < FILE'),
+  })
+  .meta(
+    rules(
+      ['has(self.claimName) != (has(self.upload) && self.upload)', 'give either claimName or upload: true'],
+      ['has(self.claimName) || !has(self.path)', 'path goes with claimName: remove it'],
+    ),
+  );
+export type Restore = z.infer<typeof Restore>;
+
+const ZooKeeper = z.object({
+  superDigestSecret: z
+    .object({ name: ObjectName, key: z.string().min(1).max(253).default('digest') })
+    .optional()
+    .describe("Holds USER:HASH, as in ZooKeeper's superDigest, for the user that passes every ACL."),
+  fourLetterWords: z
+    .array(z.enum([...OPEN_WORDS, ...REVEALING_WORDS, '*']))
+    .optional()
+    .describe(`Words to answer besides ${OPEN_WORDS.join(', ')}.`),
 });
 
 export const Spec = z.object({
@@ -128,39 +177,22 @@ export const Spec = z.object({
   clients: z
     .object({
       plaintext: z.boolean().default(false).describe('Opens port 2181 to clients that have no certificate.'),
+      namespaces: Namespaces.optional().describe('Other namespaces that may use it, each within a subtree of its own.'),
     })
     .prefault({}),
+  networkPolicy: z
+    .object({
+      enabled: z.boolean().default(true),
+      metricsFrom: Namespaces.optional().describe('The namespaces that may scrape metrics. Without it, anyone may.'),
+      plaintextFrom: Namespaces.optional().describe('Other namespaces that may reach port 2181.'),
+    })
+    .prefault({}),
+  backup: Backup.optional().describe('Scheduled backups to a volume, in a folder named after the ensemble.'),
+  restore: Restore.optional().describe('The backup that a new ensemble starts from.'),
+  zookeeper: ZooKeeper.optional().describe('Settings for stock ZooKeeper clients.'),
   pod: PodSettings.optional().describe("Settings for the nodes' pods."),
 });
 export type Spec = z.infer<typeof Spec>;
-
-const Condition = z.object({
-  type: z.string(),
-  status: z.enum(['True', 'False', 'Unknown']),
-  reason: z.string(),
-  message: z.string(),
-  observedGeneration: z.number().optional(),
-  lastTransitionTime: z.string().meta({ format: 'date-time' }),
-});
-export type Condition = z.infer<typeof Condition>;
-
-export const Status = z
-  .object({
-    observedGeneration: z.int(),
-    conditions: z.array(Condition).meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] }),
-    replicas: z.int32().describe('The number of pods.'),
-    readyReplicas: z.int32().describe('The number of nodes that are in a quorum and caught up.'),
-    selector: z.string().describe("Selects the nodes' pods."),
-    leader: z.string().describe("The leader's pod."),
-    clusterId: z.string().describe('Set when the ensemble is founded. From then on, no node founds another.'),
-    members: z
-      .array(z.object({ name: z.string(), voter: z.boolean(), caughtUp: z.boolean() }))
-      .describe('The membership, as the leader sees it.'),
-    largestVolumeBytes: z.int().describe('The size that the largest volume has been granted.'),
-    upgradingTo: z.string().describe("The operator's image, while it is this ensemble's turn to move to it."),
-  })
-  .partial();
-export type Status = z.infer<typeof Status>;
 
 export interface Ensemble {
   readonly metadata: V1ObjectMeta & { readonly name: string; readonly namespace: string; readonly uid: string };

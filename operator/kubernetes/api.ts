@@ -21,6 +21,11 @@ export class ApiError extends Error {
 /** The object had changed since we read it. */
 export const isConflict = (error: unknown): boolean => error instanceof ApiError && error.status === 409;
 
+/** For a request whose object may have gone meanwhile. */
+export function unlessGone(error: unknown): void {
+  if (!(error instanceof ApiError && error.status === 404)) throw error;
+}
+
 /**
  * Requests to the API server, as plain JSON. The client library supplies the address and credentials, but not its
  * typed calls: they drop the fields that its models lack, such as newer ones in a user's pod settings.
@@ -66,8 +71,8 @@ export class Api {
   }
 
   /** With a `uid`, it never deletes a newer object of the same name. */
-  async delete(kind: Kind, at: Locator & { readonly uid?: string }): Promise<void> {
-    await this.send('DELETE', pathOf(kind, at), { preconditions: { uid: at.uid } });
+  async delete(kind: Kind, at: Locator & { readonly uid?: string }, gracePeriodSeconds?: number): Promise<void> {
+    await this.send('DELETE', pathOf(kind, at), { preconditions: { uid: at.uid }, gracePeriodSeconds });
   }
 
   private async send<T>(method: string, path: string, body?: object, type = 'application/json'): Promise<T> {

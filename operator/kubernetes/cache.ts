@@ -1,12 +1,23 @@
-import type { KubernetesObject } from '@kubernetes/client-node';
+import type { KubernetesObject, V1Secret } from '@kubernetes/client-node';
 import type { Log } from '../../runtime/environment.ts';
 import { keyOf, Label, MANAGER, type Named } from '../ensemble/names.ts';
 import type { Api } from './api.ts';
 import { type Kind, Kinds } from './kinds.ts';
 import { Mirror } from './mirror.ts';
 
-const { ensemble, statefulSet, pod, volume, service, configMap, secret, budget } = Kinds;
-const WATCHED: Kind[] = [ensemble, statefulSet, pod, volume, service, configMap, secret, budget];
+const { ensemble, statefulSet, pod, volume, service, configMap, secret, budget, networkPolicy, cronJob } = Kinds;
+const WATCHED: Kind[] = [
+  ensemble,
+  statefulSet,
+  pod,
+  volume,
+  service,
+  configMap,
+  secret,
+  budget,
+  networkPolicy,
+  cronJob,
+];
 const EVERYWHERE = '';
 
 /** Every ensemble and the objects made for it, filed under the ensemble's key. No one else's objects are held. */
@@ -24,7 +35,8 @@ export class Cache {
       for (const kind of WATCHED) {
         const groupOf = ({ metadata }: KubernetesObject): string => {
           const name = kind === ensemble ? metadata?.name : metadata?.labels?.[Label.instance];
-          return keyOf({ namespace: metadata?.namespace ?? '', name: name ?? '' });
+          const home = kind === secret ? metadata?.labels?.[Label.ensembleNamespace] : undefined;
+          return keyOf({ namespace: home ?? metadata?.namespace ?? '', name: name ?? '' });
         };
         const labelSelector = kind === ensemble ? '' : `${Label.managedBy}=${MANAGER}`;
         const namespace = scope === EVERYWHERE ? undefined : scope;
@@ -47,8 +59,24 @@ export class Cache {
     return this.scopes().flatMap((scope) => this.mirror(ensemble, scope)?.keys() ?? []);
   }
 
+  /** Of ensembles that have Secrets, and may themselves be gone. */
+  secretKeys(): string[] {
+    return this.scopes().flatMap((scope) => this.mirror(secret, scope)?.keys() ?? []);
+  }
+
+  watches(namespace: string): boolean {
+    return this.mirror(secret, namespace) !== undefined;
+  }
+
+  tenantSecrets(owner: Named): V1Secret[] {
+    const all = this.scopes().flatMap((scope) => this.mirror(secret, scope)?.group(keyOf(owner)) ?? []);
+    return all.filter(({ metadata }) => metadata?.namespace !== owner.namespace);
+  }
+
+  /** Only from the owner's namespace: anyone can put these labels on an object elsewhere. */
   of<T extends KubernetesObject>(kind: Kind<T>, owner: Named): T[] {
-    return (this.mirror(kind, owner.namespace)?.group(keyOf(owner)) ?? []) as T[];
+    const group = this.mirror(kind, owner.namespace)?.group(keyOf(owner)) ?? [];
+    return group.filter(({ metadata }) => metadata?.namespace === owner.namespace) as T[];
   }
 
   absorb<T extends KubernetesObject>(kind: Kind<T>, object: T): T {

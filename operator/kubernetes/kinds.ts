@@ -1,7 +1,9 @@
 import type {
   KubernetesObject,
   V1ConfigMap,
+  V1CronJob,
   V1MutatingWebhookConfiguration,
+  V1NetworkPolicy,
   V1PersistentVolumeClaim,
   V1Pod,
   V1PodDisruptionBudget,
@@ -32,7 +34,7 @@ export interface Lease extends KubernetesObject {
 }
 
 export function kindOf<T extends KubernetesObject>(apiVersion: string, kind: string): Kind<T> {
-  return { apiVersion, kind, plural: `${kind.toLowerCase()}s` };
+  return { apiVersion, kind, plural: `${kind.toLowerCase().replace(/y$/, 'ie')}s` };
 }
 
 export const Kinds = {
@@ -44,6 +46,8 @@ export const Kinds = {
   configMap: kindOf<V1ConfigMap>('v1', 'ConfigMap'),
   secret: kindOf<V1Secret>('v1', 'Secret'),
   budget: kindOf<V1PodDisruptionBudget>('policy/v1', 'PodDisruptionBudget'),
+  networkPolicy: kindOf<V1NetworkPolicy>('networking.k8s.io/v1', 'NetworkPolicy'),
+  cronJob: kindOf<V1CronJob>('batch/v1', 'CronJob'),
   event: kindOf('v1', 'Event'),
   lease: kindOf<Lease>('coordination.k8s.io/v1', 'Lease'),
   webhook: kindOf<V1MutatingWebhookConfiguration>('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration'),

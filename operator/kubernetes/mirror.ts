@@ -17,6 +17,8 @@ export interface MirrorOptions<T extends KubernetesObject> {
   /** Objects are looked up, and changes announced, by this key. */
   readonly groupOf: (object: T) => string;
   readonly onChange: (group: string) => void;
+  /** Drops what is not worth its memory. */
+  readonly trim?: (object: T) => T;
 }
 
 const versionOf = (object: { metadata?: { resourceVersion?: string } }): bigint =>
@@ -110,7 +112,10 @@ export class Mirror<T extends KubernetesObject> {
     if (!present) return;
     delete object.metadata?.managedFields;
     const group = this.options.groupOf(object);
-    this.groups.set(group, (this.groups.get(group) ?? new Map<string, T>()).set(name, object));
+    this.groups.set(
+      group,
+      (this.groups.get(group) ?? new Map<string, T>()).set(name, this.options.trim?.(object) ?? object),
+    );
     this.groupByName.set(name, group);
     this.options.onChange(group);
   }

@@ -2,17 +2,22 @@ import type { V1ConfigMap } from '@kubernetes/client-node';
 import { formatAddress } from '../../protocol/address.ts';
 import { configMapName, peerAddress, podName } from '../ensemble/names.ts';
 import type { Ensemble } from '../ensemble/schema.ts';
+import { DATA_DIR } from './container.ts';
 import { ownedBy } from './metadata.ts';
 
-export const BOOTSTRAP_VARIABLES = ['QUORATE_BOOTSTRAP', 'QUORATE_CLUSTER_ID'] as const;
+export const BOOTSTRAP_VARIABLES = ['QUORATE_BOOTSTRAP', 'QUORATE_CLUSTER_ID', 'QUORATE_RESTORE_FROM'] as const;
+
+/** Where `quorate restore` leaves a backup. A founder that is told to use it fails rather than start empty. */
+const STAGED_BACKUP = `${DATA_DIR}/restore.backup`;
 
 /** Kept out of the pod template, so that neither the founding nor a resize restarts a node. */
-export function bootstrapConfig(ensemble: Ensemble, clusterId: string | null): V1ConfigMap {
+export function bootstrapConfig(ensemble: Ensemble, clusterId: string | null, restoring: boolean): V1ConfigMap {
   const { metadata, spec } = ensemble;
   const pods = Array.from({ length: spec.replicas }, (_, ordinal) => podName(metadata.name, ordinal));
   const data: Record<(typeof BOOTSTRAP_VARIABLES)[number], string> = {
     QUORATE_BOOTSTRAP: pods.map((pod) => `${pod}=${formatAddress(peerAddress(metadata, pod))}`).join(','),
     QUORATE_CLUSTER_ID: clusterId ?? '',
+    QUORATE_RESTORE_FROM: restoring && clusterId === null ? STAGED_BACKUP : '',
   };
   return { metadata: ownedBy(ensemble, configMapName(metadata.name)), data };
 }

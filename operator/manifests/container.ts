@@ -3,6 +3,7 @@ import type { V1EnvVar, V1ResourceRequirements, V1SecurityContext } from '@kuber
 import type { Resources } from '../ensemble/schema.ts';
 
 export const TLS_DIR = '/etc/quorate/tls';
+export const DATA_DIR = '/var/lib/quorate';
 
 /** Passes the `restricted` Pod Security level, and names no user, so that a platform may assign one. */
 export const RESTRICTED: V1SecurityContext = {
@@ -22,6 +23,9 @@ export const NAME_FROM_POD: V1EnvVar = {
 export function variables(values: Record<string, string>): V1EnvVar[] {
   return Object.entries(values).map(([name, value]) => ({ name, value }));
 }
+
+/** The kubelet would expand `$(NAME)` in a variable or an argument. */
+export const literal = (text: string): string => text.split('$').join('$$');
 
 export function requirements({ requests, limits }: Resources): V1ResourceRequirements {
   const asText = (amounts: Record<string, string | number>): Record<string, string> =>

@@ -4,11 +4,10 @@ import { bytesOf } from '../ensemble/quantity.ts';
 import type { Ensemble, Resources } from '../ensemble/schema.ts';
 import type { PodDefaults } from '../settings.ts';
 import { BOOTSTRAP_VARIABLES } from './bootstrap.ts';
-import { NAME_FROM_POD, requirements, RESTRICTED, TLS_DIR, variables } from './container.ts';
+import { DATA_DIR, NAME_FROM_POD, requirements, RESTRICTED, TLS_DIR, variables } from './container.ts';
 
 export const NODE_CONTAINER = 'node';
 
-const DATA_DIR = '/var/lib/quorate';
 const DEFAULT_MEMORY = '512Mi';
 /** The rest is for Node itself, and for stored values and buffers, which live outside the heap. */
 const HEAP_SHARE = 0.5;
@@ -38,6 +37,7 @@ export function nodePod(ensemble: Ensemble, defaults: PodDefaults): V1PodTemplat
 
 function nodeContainer({ metadata, spec }: Ensemble, defaults: PodDefaults): V1Container {
   const { plaintext } = spec.clients;
+  const { superDigestSecret, fourLetterWords } = spec.zookeeper ?? {};
   const resources = withDefaults(spec.resources ?? {});
   const ports: (keyof typeof Port)[] = ['client', 'peer', 'admin', ...(plaintext ? (['plaintext'] as const) : [])];
   const probe = (path: string, periodSeconds: number, failureThreshold: number): V1Probe => ({
@@ -57,6 +57,7 @@ function nodeContainer({ metadata, spec }: Ensemble, defaults: PodDefaults): V1C
         name: key,
         valueFrom: { configMapKeyRef: { name: configMapName(metadata.name), key } },
       })),
+      ...(superDigestSecret ? [{ name: 'QUORATE_SUPER_DIGEST', valueFrom: { secretKeyRef: superDigestSecret } }] : []),
       ...variables({
         QUORATE_DATA_DIR: DATA_DIR,
         QUORATE_TLS_DIR: TLS_DIR,
@@ -64,6 +65,7 @@ function nodeContainer({ metadata, spec }: Ensemble, defaults: PodDefaults): V1C
         QUORATE_PEER_LISTEN: `[::]:${Port.peer}`,
         QUORATE_ADMIN_LISTEN: `[::]:${Port.admin}`,
         ...(plaintext && { QUORATE_PLAINTEXT_LISTEN: `[::]:${Port.plaintext}`, QUORATE_ALLOW_INSECURE: 'true' }),
+        ...(fourLetterWords?.length && { QUORATE_FOUR_LETTER_WORDS: fourLetterWords.join() }),
         QUORATE_MAX_TTL: spec.maxTtl,
         QUORATE_LOG_LEVEL: spec.logLevel,
         NODE_OPTIONS: `--max-old-space-size=${heapMebibytes(resources)}`,
@@ -85,13 +87,13 @@ function nodeContainer({ metadata, spec }: Ensemble, defaults: PodDefaults): V1C
 }
 
 /** Fills in only what the user said nothing about, so a default never clashes with their request or limit. */
-function withDefaults({ requests = {}, limits = {} }: Resources): Resources {
+export function withDefaults({ requests = {}, limits = {} }: Resources): Resources {
   const cpu = (requests.cpu ?? limits.cpu) === undefined && { cpu: '100m' };
   const memory = (requests.memory ?? limits.memory) === undefined && { memory: DEFAULT_MEMORY };
   return { requests: { ...requests, ...cpu, ...memory }, limits: { ...limits, ...memory } };
 }
 
-function heapMebibytes({ requests, limits }: Resources): number {
+export function heapMebibytes({ requests, limits }: Resources): number {
   const unlimited = Math.max(bytesOf(requests?.memory ?? '0'), bytesOf(DEFAULT_MEMORY));
   return Math.floor(((limits?.memory === undefined ? unlimited : bytesOf(limits.memory)) * HEAP_SHARE) / 2 ** 20);
 }

@@ -1,9 +1,10 @@
-import type { V1PersistentVolumeClaim, V1StatefulSet } from '@kubernetes/client-node';
+import type { V1StatefulSet } from '@kubernetes/client-node';
 import { DATA_VOLUME, peersService, selectorLabels } from '../ensemble/names.ts';
 import type { Ensemble } from '../ensemble/schema.ts';
 import type { PodDefaults } from '../settings.ts';
 import { ownedBy } from './metadata.ts';
 import { nodePod } from './node-pod.ts';
+import { volumeClaim } from './volume.ts';
 
 /** `size` follows the Raft membership, so it differs from the spec's during a resize. */
 export function statefulSet(
@@ -25,18 +26,7 @@ export function statefulSet(
       persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' },
       template: nodePod(ensemble, defaults),
       // These can't change. The claims themselves are enlarged instead.
-      volumeClaimTemplates: live?.spec?.volumeClaimTemplates ?? [volumeClaim(ensemble)],
-    },
-  };
-}
-
-function volumeClaim({ spec: { storage } }: Ensemble): V1PersistentVolumeClaim {
-  return {
-    metadata: { name: DATA_VOLUME },
-    spec: {
-      accessModes: ['ReadWriteOnce'],
-      storageClassName: storage.storageClassName,
-      resources: { requests: { storage: storage.size } },
+      volumeClaimTemplates: live?.spec?.volumeClaimTemplates ?? [volumeClaim(ensemble, { name: DATA_VOLUME })],
     },
   };
 }

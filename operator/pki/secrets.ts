@@ -12,6 +12,15 @@ export function credentialsData({ ca, cert, key }: Credentials): Record<string, 
   return { 'ca.crt': toBase64(ca), 'tls.crt': toBase64(cert), 'tls.key': toBase64(key) };
 }
 
+/** ZooKeeper's Java client wants the key and its certificate in one file. */
+export function clientData(credentials: Credentials): Record<string, string> {
+  return { ...credentialsData(credentials), 'keystore.pem': toBase64(credentials.key + credentials.cert) };
+}
+
+export function credentialsIn(secret: V1Secret | null): Credentials {
+  return { ...leafIn(secret), ca: read(secret, 'ca.crt') };
+}
+
 export function leafIn(secret: V1Secret | null): KeyPair {
   return { cert: read(secret, 'tls.crt'), key: read(secret, 'tls.key') };
 }

@@ -1,5 +1,6 @@
 import type { NodeStatus } from '../../protocol/control.ts';
 import { leaderOf, seatsOf, whySilent, whyUnhealthy } from './quorum.ts';
+import { replaceNode } from './replacing.ts';
 import { resize, seatMembers } from './resizing.ts';
 import { replaceSick, roll } from './rolling.ts';
 import { type Observed, type Step, wait, type Wanted } from './state.ts';
@@ -11,10 +12,18 @@ export function nextStep(want: Wanted, seen: Observed): Step {
 
   const leader = leaderOf(seen);
   const step = leader
-    ? (resize(want, seen, leader) ?? roll(want, seen, leader) ?? awaitHealth(seen, leader))
+    ? (admitTenants(want, leader) ??
+      replaceNode(want, seen) ??
+      resize(want, seen, leader) ??
+      roll(want, seen, leader) ??
+      awaitHealth(seen, leader))
     : awaitLeader(seen);
   // A full disk may be what we are waiting on, so volumes grow whenever nothing else can be done.
   return step.kind === 'wait' || step.kind === 'settled' ? (growVolume(want, seen) ?? step) : step;
+}
+
+function admitTenants({ tenants }: Wanted, leader: NodeStatus): Step | null {
+  return tenants.join() === leader.tenants.join() ? null : { kind: 'setTenants', tenants, leader: leader.name };
 }
 
 function growVolume(want: Wanted, seen: Observed): Step | null {
@@ -27,7 +36,10 @@ function growVolume(want: Wanted, seen: Observed): Step | null {
 
 function awaitHealth(seen: Observed, leader: NodeStatus): Step {
   const problems = seatsOf(seen).flatMap((name) => whyUnhealthy(seen, leader, name) ?? []);
-  return problems.length > 0 ? wait('Healing', problems.join('; ')) : { kind: 'settled' };
+  if (problems.length > 0) return wait('Healing', problems.join('; '));
+  return leader.embargoed
+    ? wait('Restoring', 'leases from before the restore have yet to run out')
+    : { kind: 'settled' };
 }
 
 /** What to say while there is no leader to ask. */

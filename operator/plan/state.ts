@@ -6,6 +6,10 @@ export interface Wanted {
   readonly volumeBytes: number;
   /** False while another ensemble is moving to the operator's new image. */
   readonly mayUpgrade: boolean;
+  /** Sorted. */
+  readonly tenants: readonly string[];
+  /** The request to give a node a new disk, as `POD/DISK`. */
+  readonly replace: string | null;
 }
 
 export interface PodState {
@@ -50,7 +54,8 @@ export interface Observed {
   readonly volumes: readonly VolumeState[];
 }
 
-export type Activity = 'Founding' | 'Resizing' | 'Rolling' | 'Healing' | 'WaitingForQuorum';
+export type Activity =
+  'Founding' | 'Resizing' | 'Rolling' | 'Healing' | 'WaitingForQuorum' | 'Restoring' | 'Recovering';
 
 export type Step =
   { readonly kind: 'settled' } | { readonly kind: 'wait'; readonly activity: Activity; readonly on: string } | Action;
@@ -64,6 +69,11 @@ export type Action =
   | { readonly kind: 'handOver'; readonly leader: string; readonly activity: Activity }
   | { readonly kind: 'restart'; readonly pod: string; readonly uid: string }
   | { readonly kind: 'deleteVolume'; readonly volume: string; readonly uid: string }
+  | { readonly kind: 'setTenants'; readonly tenants: readonly string[]; readonly leader: string }
+  /** On request, while the member still has it. */
+  | { readonly kind: 'discardVolume'; readonly volume: string; readonly uid: string }
+  /** Deletes a pod without waiting for its machine to confirm. */
+  | { readonly kind: 'abandonPod'; readonly pod: string; readonly uid: string }
   | { readonly kind: 'growVolume'; readonly volume: string };
 
 export const wait = (activity: Activity, on: string): Step => ({ kind: 'wait', activity, on });

@@ -37,6 +37,11 @@ export async function act(action: Action, ensemble: Ensemble, seen: Observed, me
       return nodes.call(action.leader, { call: 'transferLeadership' });
     case 'restart':
       return api.delete(Kinds.pod, { namespace, name: action.pod, uid: action.uid });
+    case 'abandonPod':
+      return api.delete(Kinds.pod, { namespace, name: action.pod, uid: action.uid }, 0);
+    case 'setTenants':
+      return nodes.call(action.leader, { call: 'setTenants', tenants: [...action.tenants] });
+    case 'discardVolume':
     case 'deleteVolume':
       return api.delete(Kinds.volume, { namespace, name: action.volume, uid: action.uid });
     case 'growVolume': {

@@ -5,14 +5,15 @@ import type { Ensemble } from '../ensemble/schema.ts';
 import { Kinds } from '../kubernetes/kinds.ts';
 import { ownedBy } from '../manifests/metadata.ts';
 import type { Identity } from '../pki/issue.ts';
-import { expiresAt, renewAuthorities, renewCredentials } from '../pki/renewal.ts';
-import { authoritiesData, authoritiesIn, credentialsData, leafIn } from '../pki/secrets.ts';
+import { type Authorities, expiresAt, renewAuthorities, renewCredentials } from '../pki/renewal.ts';
+import { authoritiesData, authoritiesIn, clientData, credentialsData, leafIn } from '../pki/secrets.ts';
 import type { OwnedObjects } from './owned.ts';
 
 const OPERATOR: Identity = { commonName: 'operator', unit: CertificateRole.admin, hosts: [] };
 const CLIENT: Identity = { commonName: 'client', hosts: [] };
 
 export interface Certificates {
+  readonly authorities: Authorities;
   /** The operator's own, for control calls. Its key is never stored. */
   readonly admin: Credentials;
   /** When the first of the stored certificates runs out. */
@@ -35,7 +36,7 @@ export async function ensureCertificates(
   const ensureLeaf = async (secretName: string, identity: Identity): Promise<number> => {
     const live = await owned.find(Kinds.secret, secretName);
     const credentials = await renewCredentials(leafIn(live), authorities, identity, now);
-    const data = credentialsData(credentials);
+    const data = identity === CLIENT ? clientData(credentials) : credentialsData(credentials);
     await owned.apply(Kinds.secret, { metadata: ownedBy(ensemble, secretName), type: 'kubernetes.io/tls', data }, live);
     return expiresAt(credentials);
   };
@@ -43,7 +44,11 @@ export async function ensureCertificates(
     await ensureLeaf(nodeSecret(name), nodeIdentity(ensemble)),
     await ensureLeaf(clientSecret(name), CLIENT),
   ];
-  return { admin: await renewCredentials(admin, authorities, OPERATOR, now), expiresAt: Math.min(...expiries) };
+  return {
+    authorities,
+    admin: await renewCredentials(admin, authorities, OPERATOR, now),
+    expiresAt: Math.min(...expiries),
+  };
 }
 
 function nodeIdentity({ metadata }: Ensemble): Identity {

@@ -1,15 +1,17 @@
 import type { Log } from '../../runtime/environment.ts';
 import { messageOf } from '../../runtime/errors.ts';
 import { systemClock } from '../../runtime/system.ts';
-import type { Named } from '../ensemble/names.ts';
+import { type Named, namedBy } from '../ensemble/names.ts';
 import type { Ensemble } from '../ensemble/schema.ts';
 import { type Api, isConflict } from '../kubernetes/api.ts';
 import { Cache } from '../kubernetes/cache.ts';
 import { Kinds } from '../kubernetes/kinds.ts';
 import { WorkQueue } from '../kubernetes/queue.ts';
+import { LeaderLabels } from '../leaders/labels.ts';
 import type { OperatorMetrics } from '../metrics.ts';
 import type { PodDefaults } from '../settings.ts';
 import { Reconciler, type Surroundings } from './reconciler.ts';
+import { sweepTenants } from './tenants.ts';
 import { UpgradeTurn } from './upgrade-turn.ts';
 
 const RETRY_MS = 500;
@@ -28,9 +30,11 @@ export class Controller {
   private readonly queue = new WorkQueue(systemClock, (key) => this.visit(key));
   private readonly reconcilers = new Map<string, Reconciler>();
   private readonly world: Surroundings;
+  private readonly leaders: LeaderLabels;
 
   constructor(options: ControllerOptions) {
-    const cache = new Cache(options.api, options.namespaces, (key) => this.queue.add(key), options.log);
+    const cache = new Cache(options.api, options.namespaces, (key) => this.notice(key), options.log);
+    this.leaders = new LeaderLabels({ ...options, cache });
     const isUpgrading = (key: string): boolean => this.find(key)?.status?.upgradingTo === options.defaults.image;
     const turn = new UpgradeTurn(() => cache.ensembleKeys().find(isUpgrading) ?? null);
     this.world = { ...options, cache, turn };
@@ -39,15 +43,31 @@ export class Controller {
   /** Every replica watches, so that a successor is ready at once. */
   start(): void {
     this.world.cache.start();
+    this.leaders.start();
   }
 
   takeOver(): void {
     this.world.turn.forget();
-    for (const key of this.world.cache.ensembleKeys()) this.queue.add(key);
+    const { cache } = this.world;
+    for (const key of [...cache.ensembleKeys(), ...cache.secretKeys()]) this.notice(key);
+  }
+
+  private notice(key: string): void {
+    this.queue.add(key);
+    this.leaders.notice(key);
   }
 
   private find(key: string): Ensemble | undefined {
     return this.world.cache.of(Kinds.ensemble, namedBy(key))[0];
+  }
+
+  /** A Secret in another namespace can't have the ensemble as its owner, so nothing else would delete it. */
+  private async sweep(gone: Named): Promise<number | null> {
+    const { api, cache } = this.world;
+    if (!cache.watches(gone.namespace)) return null;
+    if (!cache.isSynced(gone.namespace)) return RETRY_MS;
+    await sweepTenants(api, cache, gone, []);
+    return null;
   }
 
   private async visit(key: string): Promise<number | null> {
@@ -57,7 +77,7 @@ export class Controller {
       this.reconcilers.delete(key);
       metrics.forget(namedBy(key));
       turn.release(key);
-      return null;
+      return isLeading() ? this.sweep(namedBy(key)) : null;
     }
     if (!cache.isSynced(ensemble.metadata.namespace)) return RETRY_MS;
 
@@ -78,9 +98,4 @@ export class Controller {
       stopTimer();
     }
   }
-}
-
-function namedBy(key: string): Named {
-  const [namespace = '', name = ''] = key.split('/');
-  return { namespace, name };
 }

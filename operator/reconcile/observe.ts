@@ -24,14 +24,17 @@ export function observe(ensemble: Ensemble, objects: Objects, answers: Answers, 
   const upgradeImage = ensemble.spec.image === undefined ? defaultImage : null;
   const pods = objects.pods.flatMap((pod) => podState(ensemble, pod, answers, revision, upgradeImage) ?? []);
   const volumes = objects.volumes.flatMap((volume) => volumeState(ensemble, volume) ?? []).sort(byOrdinal);
+  const { clusterId: recorded, recovery } = ensemble.status ?? {};
+  const candidates = [
+    recorded,
+    ...volumes.map(({ clusterId, terminating }) => (terminating ? null : clusterId)),
+    // Only a node that has reached a quorum proves that the founding took.
+    ...pods.map(({ node, terminating }) => (statefulSet && node?.ready && !terminating ? node.clusterId : null)),
+  ];
+  const abandoned = recovery?.phase === 'Restoring' ? recovery.oldClusterId : undefined;
   return {
     name: ensemble.metadata.name,
-    clusterId:
-      ensemble.status?.clusterId ??
-      volumes.find(({ clusterId, terminating }) => clusterId !== null && !terminating)?.clusterId ??
-      // Only a node that has reached a quorum proves that the founding took.
-      (statefulSet && pods.find(({ node, terminating }) => node?.ready && !terminating)?.node?.clusterId) ??
-      null,
+    clusterId: candidates.find((id) => id && id !== abandoned) ?? null,
     size: statefulSet?.spec?.replicas ?? null,
     revisionKnown:
       revision !== undefined && statefulSet?.status?.observedGeneration === statefulSet?.metadata?.generation,
@@ -71,10 +74,10 @@ function podState(
   };
 }
 
-function problemOf({ status }: V1Pod): string | null {
+export function problemOf({ status }: V1Pod, container = NODE_CONTAINER): string | null {
   const unscheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unscheduled) return `cannot be scheduled (${unscheduled.message ?? 'no reason given'})`;
-  const { state, lastState } = status?.containerStatuses?.find(({ name }) => name === NODE_CONTAINER) ?? {};
+  const { state, lastState } = status?.containerStatuses?.find(({ name }) => name === container) ?? {};
   const exit = state?.terminated ?? (state?.waiting && lastState?.terminated);
   if (exit) return `exited with code ${exit.exitCode} (${exit.reason ?? 'no reason given'}): see its log`;
   const reason = state?.waiting?.reason;

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { Label, MANAGER } from '../ensemble/names.ts';
 import type { Ensemble } from '../ensemble/schema.ts';
-import type { Api } from '../kubernetes/api.ts';
+import { type Api, unlessGone } from '../kubernetes/api.ts';
 import type { Cache } from '../kubernetes/cache.ts';
 import type { Kind } from '../kubernetes/kinds.ts';
 
@@ -47,6 +47,14 @@ export class OwnedObjects {
     const stored = this.cache.absorb(kind, await this.api.apply(kind, { ...desired, metadata }));
     this.applied.set(key, digest(desired, stored));
     return stored;
+  }
+
+  /** For an object that the spec no longer asks for. */
+  async remove(kind: Kind): Promise<void> {
+    for (const { metadata = {} } of this.cache.of(kind, this.owner)) {
+      const isOurs = metadata.ownerReferences?.some(({ uid }) => uid === this.owner.uid);
+      if (isOurs && !metadata.deletionTimestamp) await this.api.delete(kind, metadata).catch(unlessGone);
+    }
   }
 
   async ensure<T extends KubernetesObject>(kind: Kind<T>, desired: T): Promise<T> {

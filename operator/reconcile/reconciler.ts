@@ -6,26 +6,33 @@ import { messageOf } from '../../runtime/errors.ts';
 import { keyOf, selectorText } from '../ensemble/names.ts';
 import { bytesOf } from '../ensemble/quantity.ts';
 import { type Ensemble, Spec } from '../ensemble/schema.ts';
+import type { Recovery } from '../ensemble/status.ts';
 import { type Api, isConflict } from '../kubernetes/api.ts';
 import type { Cache } from '../kubernetes/cache.ts';
 import { Kinds } from '../kubernetes/kinds.ts';
+import { backupClaim, backupSchedule } from '../manifests/backup.ts';
 import { bootstrapConfig } from '../manifests/bootstrap.ts';
 import { disruptionBudget } from '../manifests/budget.ts';
+import { networkPolicy } from '../manifests/network-policy.ts';
 import { clientService, headlessService } from '../manifests/services.ts';
 import { statefulSet } from '../manifests/statefulset.ts';
 import type { OperatorMetrics } from '../metrics.ts';
 import { nextStep } from '../plan/next-step.ts';
+import { nextRecovery } from '../plan/recovering.ts';
 import { podOf } from '../plan/quorum.ts';
 import { isRolledOut } from '../plan/rolling.ts';
 import { type Action, type Observed, type Step, wait } from '../plan/state.ts';
 import type { PodDefaults } from '../settings.ts';
 import { act } from './act.ts';
 import { type Certificates, ensureCertificates } from './certificates.ts';
-import { recordEvent } from './events.ts';
+import { ensureClaim } from './chores.ts';
+import { recordChanges, recordEvent } from './events.ts';
 import { Nodes } from './nodes.ts';
 import { type Answers, type Objects, observe } from './observe.ts';
 import { OwnedObjects } from './owned.ts';
-import { conditionOf, progressOf, statusOf, type Verdict } from './status.ts';
+import { isStaged, rebuild, restoreSource } from './rebuild.ts';
+import { progressOf, requestIn, statusOf, type Verdict } from './status.ts';
+import { Tenants, tenantsOf } from './tenants.ts';
 import type { UpgradeTurn } from './upgrade-turn.ts';
 import { volumePatch } from './volumes.ts';
 
@@ -53,38 +60,48 @@ export class Reconciler {
   private certificates: (Certificates & { readonly checkedAt: number; readonly versions: string }) | null = null;
   private answers: Answers = new Map();
   private upgradingTo: string | undefined;
+  private recovery: Recovery | undefined;
+  private readonly tenants: Tenants;
 
   constructor(
     private readonly world: Surroundings,
     readonly identity: Ensemble['metadata'],
   ) {
     this.owned = new OwnedObjects(world.api, world.cache, identity);
+    this.tenants = new Tenants(world.api, world.cache);
     this.key = keyOf(identity);
   }
 
   /** Resolves to the delay until the next pass. A failure is put in the status, then thrown. */
   async reconcile(ensemble: Ensemble): Promise<number> {
     this.upgradingTo = ensemble.status?.upgradingTo;
+    this.recovery = ensemble.status?.recovery;
     this.answers = new Map();
     let step: Step;
+    let trouble: string[];
     try {
-      step = await this.advance({ ...ensemble, spec: Spec.parse(ensemble.spec) });
+      const parsed = { ...ensemble, spec: Spec.parse(ensemble.spec) };
+      const certificates = await this.currentCertificates(parsed);
+      step = await this.advance(parsed, new Nodes(this.identity, certificates.admin));
+      trouble = await this.applyExtras(parsed, certificates);
     } catch (error) {
       // Someone else wrote first: the next pass sees it.
       if (isConflict(error)) return BUSY_POLL_MS;
       await this.report(ensemble, { status: 'False', reason: 'Blocked', message: messageOf(error) });
       throw error;
     }
-    await this.report(ensemble, progressOf(step));
+    const blocked: Verdict = { status: 'False', reason: 'Blocked', message: trouble.slice(0, 5).join('; ') };
+    await this.report(ensemble, step.kind === 'settled' && trouble.length > 0 ? blocked : progressOf(step));
     // A pod that starts to run is an event.
     return step.kind === 'settled' || this.answers.size === 0 ? SETTLED_POLL_MS : BUSY_POLL_MS;
   }
 
-  private async advance(ensemble: Ensemble): Promise<Step> {
+  private async advance(ensemble: Ensemble, nodes: Nodes): Promise<Step> {
     const { api, cache, metrics, log } = this.world;
-    const nodes = new Nodes(this.identity, (await this.currentCertificates(ensemble)).admin);
     this.answers = await nodes.survey(cache.of(Kinds.pod, this.identity));
-    await this.applyObjects(ensemble);
+    if (this.recovery?.phase !== 'Clearing') await this.applyObjects(ensemble);
+    const hold = await this.rebuild(ensemble);
+    if (hold) return hold;
     const proposed = this.decide(ensemble, this.observe(ensemble, this.cachedObjects()));
     if (!isAction(proposed)) return proposed;
 
@@ -112,6 +129,37 @@ export class Reconciler {
     return step;
   }
 
+  /** Null unless a restore or a recovery holds the usual steps back. */
+  private async rebuild(ensemble: Ensemble): Promise<Step | null> {
+    const seen = this.observe(ensemble, this.cachedObjects());
+    const stored = this.recovery;
+    this.recovery = nextRecovery(requestIn(ensemble, 'recover'), ensemble.status, seen);
+    // A phase is in the status before anything is done in it.
+    if (this.recovery && this.recovery.phase !== stored?.phase && this.recovery.phase !== 'Refused') {
+      return wait('Recovering', this.recovery.message);
+    }
+    const outcome = await rebuild(ensemble, seen, this.recovery, { ...this.world, fresh: () => this.freshObjects() });
+    this.recovery = outcome.recovery;
+    return outcome.hold;
+  }
+
+  /** Resolves to what went wrong. None of it may stop the nodes from being looked after. */
+  private async applyExtras(ensemble: Ensemble, { authorities }: Certificates): Promise<string[]> {
+    const { defaults } = this.world;
+    const { backup } = ensemble.spec;
+    const schedule = async (): Promise<unknown> => {
+      if (!backup) return this.owned.remove(Kinds.cronJob);
+      if (!backup.claimName) await ensureClaim(this.world, ensemble, backupClaim(ensemble, backup));
+      return this.owned.ensure(Kinds.cronJob, backupSchedule(ensemble, backup, defaults));
+    };
+    const trouble = await this.tenants.ensure(ensemble, authorities, Date.now());
+    await schedule().catch((error: unknown) => {
+      if (isConflict(error)) throw error;
+      trouble.push(`cannot schedule backups: ${messageOf(error)}`);
+    });
+    return trouble;
+  }
+
   /** Checking signatures is the dearest part of a pass, so it is done when a Secret changes, and now and then. */
   private async currentCertificates(ensemble: Ensemble): Promise<Certificates> {
     const secrets = this.world.cache.of(Kinds.secret, this.identity);
@@ -125,10 +173,16 @@ export class Reconciler {
   }
 
   private async applyObjects(ensemble: Ensemble): Promise<void> {
-    const { api, cache } = this.world;
+    const { api, cache, defaults } = this.world;
     const objects = this.cachedObjects();
     const seen = this.observe(ensemble, objects);
-    await this.owned.ensure(Kinds.configMap, bootstrapConfig(ensemble, seen.clusterId));
+    await this.owned.ensure(
+      Kinds.configMap,
+      bootstrapConfig(ensemble, seen.clusterId, restoreSource(ensemble) !== null),
+    );
+    if (ensemble.spec.networkPolicy.enabled)
+      await this.owned.ensure(Kinds.networkPolicy, networkPolicy(ensemble, defaults));
+    else await this.owned.remove(Kinds.networkPolicy);
     await this.owned.ensure(Kinds.service, headlessService(ensemble));
     await this.owned.ensure(Kinds.service, clientService(ensemble));
     await this.owned.ensure(Kinds.budget, disruptionBudget(ensemble));
@@ -170,29 +224,34 @@ export class Reconciler {
     return observe(ensemble, objects, this.answers, this.world.defaults.image);
   }
 
-  private decide({ spec }: Ensemble, seen: Observed): Step {
+  private decide(ensemble: Ensemble, seen: Observed): Step {
+    const { replicas, storage } = ensemble.spec;
     const mayUpgrade = !seen.pods.some((pod) => pod.needsUpgrade) || this.world.turn.isOpenTo(this.key);
-    return nextStep({ replicas: spec.replicas, volumeBytes: bytesOf(spec.storage.size), mayUpgrade }, seen);
+    return nextStep(
+      {
+        replicas,
+        volumeBytes: bytesOf(storage.size),
+        mayUpgrade,
+        tenants: tenantsOf(ensemble),
+        replace: requestIn(ensemble, 'replaceNode'),
+      },
+      seen,
+    );
   }
 
   private async report(ensemble: Ensemble, progress: Verdict): Promise<void> {
     const { api, cache, defaults, log, metrics, turn } = this.world;
-    const seen = this.observe(ensemble, this.cachedObjects());
-    const status = statusOf(ensemble, seen, progress, Date.now());
+    const objects = this.cachedObjects();
+    const seen = this.observe(ensemble, objects);
+    const [cronJob] = cache.of(Kinds.cronJob, this.identity);
+    const findings = { progress, recovery: this.recovery, cronJob, staged: isStaged(ensemble, objects) };
+    const status = statusOf(ensemble, seen, findings, Date.now());
     const keepsTurn = this.upgradingTo === defaults.image && ensemble.spec.image === undefined && !isRolledOut(seen);
     if (keepsTurn) status.upgradingTo = defaults.image;
     else turn.release(this.key);
     metrics.describe(ensemble, status, this.certificates?.expiresAt ?? null);
     if (isDeepStrictEqual(status, ensemble.status) || !this.world.isLeading()) return;
     cache.absorb(Kinds.ensemble, await api.replace(Kinds.ensemble, { ...ensemble, status }, 'status'));
-
-    const ready = conditionOf(status, 'Ready');
-    if (ready && ready.reason !== conditionOf(ensemble.status, 'Ready')?.reason) {
-      const isAlarming = ready.status !== 'True' && status.clusterId !== undefined;
-      await recordEvent(api, log, ensemble, isAlarming ? 'Warning' : 'Normal', ready);
-    }
-    if (progress.reason === 'Blocked' && progress.message !== conditionOf(ensemble.status, 'Progressing')?.message) {
-      await recordEvent(api, log, ensemble, 'Warning', progress);
-    }
+    await recordChanges(api, log, ensemble, status);
   }
 }

@@ -1,12 +1,29 @@
-import { selectorText } from '../ensemble/names.ts';
-import type { Condition, Ensemble, Status } from '../ensemble/schema.ts';
+import type { V1CronJob } from '@kubernetes/client-node';
+import { backupCronJob, Request, selectorText } from '../ensemble/names.ts';
+import type { Ensemble } from '../ensemble/schema.ts';
+import type { Condition, Recovery, Status } from '../ensemble/status.ts';
 import { leaderOf, nodesOf } from '../plan/quorum.ts';
+import { answerReplacement, diskOf } from '../plan/replacing.ts';
 import type { Observed, Step } from '../plan/state.ts';
 
 export type Verdict = Pick<Condition, 'status' | 'reason' | 'message'>;
 
-export function statusOf(ensemble: Ensemble, seen: Observed, progress: Verdict, now: number): Status {
+export interface Findings {
+  readonly progress: Verdict;
+  readonly recovery: Recovery | undefined;
+  readonly cronJob: V1CronJob | undefined;
+  /** Whether the first volume was given this ensemble's backup. */
+  readonly staged: boolean;
+}
+
+/** The value of a one-shot annotation. */
+export function requestIn({ metadata }: Ensemble, name: keyof typeof Request): string | null {
+  return metadata.annotations?.[Request[name]]?.trim() || null;
+}
+
+export function statusOf(ensemble: Ensemble, seen: Observed, findings: Findings, now: number): Status {
   const { generation, name } = ensemble.metadata;
+  const { progress, recovery, cronJob } = findings;
   const leader = leaderOf(seen);
   const condition = (type: string, verdict: Verdict): Condition => {
     const before = conditionOf(ensemble.status, type);
@@ -16,9 +33,26 @@ export function statusOf(ensemble: Ensemble, seen: Observed, progress: Verdict, 
         : new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
     return { type, ...verdict, observedGeneration: generation, lastTransitionTime };
   };
+  const ready = condition('Ready', readiness(seen));
+  const backup = cronJob && backupVerdict(name, cronJob);
+  const restore = ensemble.spec.restore && restoreVerdict(ensemble, seen, findings.staged);
+  const replacement = answerReplacement(requestIn(ensemble, 'replaceNode'), ensemble.status?.replacement, seen);
+  const lastBackupTime = cronJob?.status?.lastSuccessfulTime;
   return {
     observedGeneration: generation,
-    conditions: [condition('Ready', readiness(seen)), condition('Progressing', progress)],
+    conditions: [
+      ready,
+      condition('Progressing', progress),
+      ...(backup ? [condition('BackedUp', backup)] : []),
+      ...(restore ? [condition('Restored', restore)] : []),
+    ],
+    // It names this very outage, so a request that is applied again later means nothing.
+    ...(ready.reason === 'NoQuorum' && {
+      recoveryCode: `${seen.clusterId?.slice(0, 6) ?? ''}-${Date.parse(ready.lastTransitionTime) / 1000}`,
+    }),
+    ...(recovery && { recovery }),
+    ...(replacement && { replacement }),
+    ...(lastBackupTime && { lastBackupTime: String(lastBackupTime) }),
     replicas: seen.pods.length,
     readyReplicas: nodesOf(seen).filter((node) => node.ready).length,
     selector: selectorText(name),
@@ -28,13 +62,38 @@ export function statusOf(ensemble: Ensemble, seen: Observed, progress: Verdict, 
     ...(seen.clusterId !== null && { clusterId: seen.clusterId }),
     ...(leader && {
       leader: leader.name,
-      members: leader.members.map(({ name, voter, caughtUp }) => ({ name, voter, caughtUp: caughtUp === true })),
+      members: leader.members.map(({ name, voter, caughtUp }) => {
+        const disk = diskOf(seen, name);
+        return { name, voter, caughtUp: caughtUp === true, ...(disk && { disk }) };
+      }),
     }),
   };
 }
 
 export function conditionOf(status: Status | undefined, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
+}
+
+function backupVerdict(ensemble: string, { status }: V1CronJob): Verdict {
+  const [due, succeeded] = [status?.lastScheduleTime, status?.lastSuccessfulTime].map((time) =>
+    new Date(time ?? 0).getTime(),
+  );
+  if (!status?.active?.length && Number(due) > Number(succeeded)) {
+    const message = `the last backup failed: see the Jobs of the CronJob ${backupCronJob(ensemble)}`;
+    return { status: 'False', reason: 'BackupFailed', message };
+  }
+  return succeeded
+    ? { status: 'True', reason: 'BackupTaken', message: 'status.lastBackupTime says when' }
+    : { status: 'Unknown', reason: 'NoBackupYet', message: 'no scheduled backup has finished yet' };
+}
+
+function restoreVerdict({ status }: Ensemble, seen: Observed, staged: boolean): Verdict {
+  if (conditionOf(status, 'Restored')?.status === 'True' || (staged && seen.clusterId !== null)) {
+    return { status: 'True', reason: 'Restored', message: 'the ensemble was founded from the backup' };
+  }
+  if (seen.clusterId === null) return { status: 'False', reason: 'Restoring', message: 'the restore is under way' };
+  const message = 'the backup was not read, since volumes with data exist: to restore, delete them and the ensemble';
+  return { status: 'False', reason: 'VolumesKept', message };
 }
 
 function readiness(seen: Observed): Verdict {
@@ -66,6 +125,12 @@ export function progressOf(step: Step): Verdict {
       return doing('Resizing', `removing ${step.member} from the membership`);
     case 'deleteVolume':
       return doing('Resizing', `deleting ${step.volume}, which no member uses`);
+    case 'setTenants':
+      return doing('Admitting', `setting the number of other namespaces that are admitted to ${step.tenants.length}`);
+    case 'discardVolume':
+      return doing('Healing', `deleting ${step.volume}, as requested`);
+    case 'abandonPod':
+      return doing('Healing', `deleting ${step.pod} without waiting for its machine`);
     case 'growVolume':
       return doing('Resizing', `enlarging ${step.volume}`);
     case 'handOver':

@@ -6,7 +6,8 @@ import { messageOf } from '../../runtime/errors.ts';
 import type { OperatorMetrics } from '../metrics.ts';
 import { toBase64 } from '../pki/secrets.ts';
 import type { PodDefaults } from '../settings.ts';
-import { injection, Refusal } from './inject.ts';
+import { injection } from './inject.ts';
+import { Refusal } from './refusal.ts';
 
 /** The API server's own limit on an object, and room for the envelope. */
 const MAX_REVIEW_SIZE = '4mb';

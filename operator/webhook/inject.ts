@@ -1,5 +1,6 @@
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { z } from 'zod';
+import { tenantRoot } from '../../protocol/roles.ts';
 import { messageOf } from '../../runtime/errors.ts';
 import {
   clientSecret,
@@ -7,23 +8,23 @@ import {
   ENSEMBLE_NAME_RULE,
   Label,
   type Named,
+  NAMESPACE_NAME,
   peersHost,
+  PodAnnotation,
   Port,
   serviceHost,
+  tenantSecret,
 } from '../ensemble/names.ts';
 import { Resources } from '../ensemble/schema.ts';
 import { NAME_FROM_POD, requirements, RESTRICTED, TLS_DIR, variables } from '../manifests/container.ts';
 import type { PodDefaults } from '../settings.ts';
+import { checkNames, claimVariables, ensembleOf } from './annotations.ts';
+import { Refusal } from './refusal.ts';
 
 const SIDECAR = 'quorate';
 const TLS_VOLUME = 'quorate-tls';
-const RESOURCES_ANNOTATION = 'quorate.dev/sidecar-resources';
-const NAMESPACE_LABEL = 'quorate.dev/ensemble-namespace';
 const URL_VARIABLE = { name: 'QUORATE_URL', value: `http://127.0.0.1:${Port.api}` };
 const IMAGE_USER = 1000;
-
-/** The pod can't have a sidecar. The message goes to whoever creates it. */
-export class Refusal extends Error {}
 
 export interface PatchOperation {
   readonly op: 'add';
@@ -36,30 +37,34 @@ export interface PatchOperation {
  * exist yet: the kubelet holds the pod back until its client Secret does.
  */
 export function injection(pod: V1Pod, namespace: string, defaults: PodDefaults): PatchOperation[] {
-  const name = pod.metadata?.labels?.[Label.ensemble];
-  if (name === undefined || !pod.spec) return [];
+  const ensemble = ensembleOf(pod, namespace);
+  if (!ensemble || !pod.spec) return [];
   const { containers, initContainers, volumes } = pod.spec;
   const patch = [...urlPatches('containers', containers), ...urlPatches('initContainers', initContainers ?? [])];
   if (initContainers?.some((container) => container.name === SIDECAR && container.restartPolicy === 'Always')) {
     return patch;
   }
 
-  const ensemble = { name, namespace };
+  checkNames(pod);
+  const isTenant = ensemble.namespace !== namespace;
+  const secretName = isTenant ? tenantSecret(ensemble) : clientSecret(ensemble.name);
   const obstacle = obstacleIn(pod, ensemble);
   if (obstacle !== null) throw new Refusal(obstacle);
   return [
     ...patch,
-    prepend('/spec/volumes', volumes, { name: TLS_VOLUME, secret: { secretName: clientSecret(name) } }),
+    prepend('/spec/volumes', volumes, { name: TLS_VOLUME, secret: { secretName } }),
     // First, so that init containers can use it too and it stops last. It shifts the indexes above, so it comes last.
-    prepend('/spec/initContainers', initContainers, sidecar(pod, ensemble, defaults)),
+    prepend(
+      '/spec/initContainers',
+      initContainers,
+      sidecar(pod, ensemble, isTenant ? tenantRoot(namespace) : '', defaults),
+    ),
   ];
 }
 
-function obstacleIn({ metadata, spec }: V1Pod, { name, namespace }: Named): string | null {
+function obstacleIn({ spec }: V1Pod, { name, namespace }: Named): string | null {
   if (!ENSEMBLE_NAME.test(name)) return `the label ${Label.ensemble} is "${name}", but ${ENSEMBLE_NAME_RULE}`;
-  if ((metadata?.labels?.[NAMESPACE_LABEL] ?? metadata?.annotations?.[NAMESPACE_LABEL] ?? namespace) !== namespace) {
-    return `a pod can use only an ensemble in its own namespace: remove ${NAMESPACE_LABEL}`;
-  }
+  if (!NAMESPACE_NAME.test(namespace)) return `${Label.ensembleNamespace} is "${namespace}", which names no namespace`;
   if (spec?.hostNetwork) {
     return "with hostNetwork, any process on the machine could use the sidecar's API and this pod's claims: turn it off";
   }
@@ -79,7 +84,7 @@ function obstacleIn({ metadata, spec }: V1Pod, { name, namespace }: Named): stri
 }
 
 /** It has no readiness or liveness probe: an outage of the ensemble must not restart the app or make it unready. */
-function sidecar(pod: V1Pod, ensemble: Named, defaults: PodDefaults): V1Container {
+function sidecar(pod: V1Pod, ensemble: Named, root: string, defaults: PodDefaults): V1Container {
   const wouldBeRoot = pod.spec?.securityContext?.runAsUser === 0;
   return {
     name: SIDECAR,
@@ -92,11 +97,12 @@ function sidecar(pod: V1Pod, ensemble: Named, defaults: PodDefaults): V1Containe
       URL_VARIABLE,
       ...variables({
         // Both names follow a resize. The second doesn't wait for readiness probes after an outage.
-        QUORATE_ENSEMBLE: `${serviceHost(ensemble)}:${Port.client},${peersHost(ensemble)}:${Port.client}`,
+        QUORATE_ENSEMBLE: `${serviceHost(ensemble)}:${Port.client},${peersHost(ensemble)}:${Port.client}${root}`,
         QUORATE_LISTEN: `127.0.0.1:${Port.api}`,
         QUORATE_ADMIN_LISTEN: `[::]:${Port.admin}`,
         QUORATE_TLS_DIR: TLS_DIR,
       }),
+      ...claimVariables(pod),
     ],
     ports: [{ name: 'quorate-admin', containerPort: Port.admin }],
     startupProbe: {
@@ -113,12 +119,12 @@ function sidecar(pod: V1Pod, ensemble: Named, defaults: PodDefaults): V1Containe
 }
 
 function resourcesAskedBy({ metadata }: V1Pod): Resources | null {
-  const text = metadata?.annotations?.[RESOURCES_ANNOTATION];
+  const text = metadata?.annotations?.[PodAnnotation.resources];
   try {
     return text === undefined ? null : Resources.parse(JSON.parse(text));
   } catch (error) {
     const reason = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
-    throw new Refusal(`write ${RESOURCES_ANNOTATION} as JSON, such as {"limits": {"memory": "256Mi"}}: ${reason}`);
+    throw new Refusal(`write ${PodAnnotation.resources} as JSON, such as {"limits": {"memory": "256Mi"}}: ${reason}`);
   }
 }
 

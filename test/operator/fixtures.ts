@@ -1,6 +1,12 @@
 import { Spec } from '../../operator/ensemble/schema.ts';
 
-export const defaults = { image: 'quorate:1', imagePullPolicy: 'IfNotPresent', fsGroup: 1000, sidecarResources: {} };
+export const defaults = {
+  namespace: 'quorate',
+  image: 'quorate:1',
+  imagePullPolicy: 'IfNotPresent',
+  fsGroup: 1000,
+  sidecarResources: {},
+};
 
 export function ensembleWith(spec: object = {}, status?: object) {
   return {

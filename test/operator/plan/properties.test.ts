@@ -26,6 +26,8 @@ const situation = fc.record({
   revision: fc.constantFrom('a', 'b', 'bad'),
   volumeBytes: fc.constantFrom(1, 2),
   leader: fc.nat(6),
+  tenants: fc.subarray(['blue', 'red']),
+  replace: fc.option(fc.nat(6), { freq: 2 }),
   electing: rarely,
   uncommitted: rarely,
   /** Half of all cases start from healthy pods, since most steps need a quorum. */
@@ -38,7 +40,14 @@ function build({ members, seats, calm, ...given }: Situation, { lasting }: { las
   const world = new World(members);
   world.size = given.size ?? members;
   world.revision = given.revision === 'bad' && !lasting ? 'b' : given.revision;
-  world.want = { replicas: given.replicas, volumeBytes: given.volumeBytes, mayUpgrade: true };
+  const replace = given.replace === null ? null : `coord-${given.replace}/first-${given.replace}`;
+  world.want = {
+    replicas: given.replicas,
+    volumeBytes: given.volumeBytes,
+    mayUpgrade: true,
+    tenants: given.tenants,
+    replace,
+  };
   world.committed = !given.uncommitted;
 
   for (const [ordinal, state] of seats.entries()) {
@@ -81,7 +90,9 @@ test('from any state, no step costs the quorum or a volume in use, and an unfini
     }),
     settings,
   );
-  expect([...taken].sort().join()).toBe('addMember,deleteVolume,growVolume,handOver,removeMember,restart,scale');
+  expect([...taken].sort().join()).toBe(
+    'abandonPod,addMember,deleteVolume,discardVolume,growVolume,handOver,removeMember,restart,scale,setTenants',
+  );
 });
 
 test('from any state, once faults pass, the ensemble ends up as its spec says', () => {
@@ -89,6 +100,7 @@ test('from any state, once faults pass, the ensemble ends up as its spec says', 
     fc.property(situation, (given) => {
       const world = build(given, { lasting: false });
       expect(world.run()).toEqual({ kind: 'settled' });
+      expect(world.tenants).toEqual(given.tenants);
       const outcome = world.seats.map(({ member, pod, volume }) => [member, pod?.revision, volume?.bytes]);
       const wanted = ['voter', world.revision, given.volumeBytes];
       expect(outcome).toEqual(

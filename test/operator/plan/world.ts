@@ -1,6 +1,6 @@
 // A model of Kubernetes and Raft, with the truth that the operator sees only part of.
 import { nextStep } from '../../../operator/plan/next-step.ts';
-import type { Observed, Step } from '../../../operator/plan/state.ts';
+import type { Observed, Step, Wanted } from '../../../operator/plan/state.ts';
 import type { NodeStatus } from '../../../protocol/control.ts';
 
 export interface Pod {
@@ -18,7 +18,7 @@ export interface Seat {
   member: 'voter' | 'non-voter' | null;
   pod: Pod | null;
   /** `marked` has the cluster id on it. `retired` is the truth about a volume whose member was removed. */
-  volume: { marked: boolean; retired: boolean; bytes: number; terminating: boolean } | null;
+  volume: { marked: boolean; retired: boolean; bytes: number; terminating: boolean; uid?: string } | null;
   /** No pod will ever run here. */
   dead: boolean;
 }
@@ -32,12 +32,14 @@ export function healthyPod(revision = 'a'): Pod {
 }
 
 export class World {
-  want = { replicas: 3, volumeBytes: 1, mayUpgrade: true };
+  want: Wanted = { replicas: 3, volumeBytes: 1, mayUpgrade: true, tenants: [], replace: null };
   size: number | null;
   /** Pods of the revision `bad` never run. */
   revision = 'a';
   leader: number | null = 0;
   committed = true;
+  tenants: readonly string[] = [];
+  private disks = 0;
   readonly seats: Seat[];
   readonly history: string[] = [];
 
@@ -91,6 +93,7 @@ export class World {
         members: member ? members : [],
         lastTerm: 1,
         embargoed: false,
+        tenants: this.tenants,
         membersCommitted: this.committed,
       }) as NodeStatus;
     return {
@@ -110,7 +113,14 @@ export class World {
       volumes: this.seats.flatMap(({ volume }, ordinal) => {
         const name = `data-${nameOf(ordinal)}`;
         return volume
-          ? { ...volume, name, ordinal, uid: name, bound: true, clusterId: volume.marked ? CLUSTER : null }
+          ? {
+              ...volume,
+              name,
+              ordinal,
+              uid: volume.uid ?? `first-${ordinal}`,
+              bound: true,
+              clusterId: volume.marked ? CLUSTER : null,
+            }
           : [];
       }),
     };
@@ -164,6 +174,13 @@ export class World {
     } else if (step.kind === 'deleteVolume') {
       if (seat(step.volume).member || seat(step.volume).pod) throw new Error('deleted a volume that is in use');
       seat(step.volume).volume!.terminating = true;
+    } else if (step.kind === 'discardVolume') {
+      seat(step.volume).volume!.terminating = true;
+    } else if (step.kind === 'abandonPod') {
+      if (!seat(step.pod).volume?.terminating) throw new Error('the next pod would be tied to the same machine');
+      Object.assign(seat(step.pod), { pod: null, dead: false });
+    } else if (step.kind === 'setTenants') {
+      this.tenants = step.tenants;
     } else if (step.kind === 'growVolume') {
       seat(step.volume).volume!.bytes = this.want.volumeBytes;
     }
@@ -179,7 +196,7 @@ export class World {
       if (!pod && seat.volume?.terminating) seat.volume = null;
       else if (!pod && ordinal < (this.size ?? 0)) {
         seat.pod = { ...healthyPod(this.revision), running: false, caughtUp: false, ready: false };
-        seat.volume ??= { marked: false, retired: false, bytes: 1, terminating: false };
+        seat.volume ??= { marked: false, retired: false, bytes: 1, terminating: false, uid: `new-${this.disks++}` };
       } else if (pod?.terminating || ordinal >= (this.size ?? 7)) seat.pod = null;
       else if (pod) {
         pod.hidden = false;

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1EnvVar, V1Pod } from '@kubernetes/client-node';
 import { injection } from '../../../operator/webhook/inject.ts';
 import { defaults } from '../fixtures.ts';
 
@@ -58,13 +58,64 @@ test("an annotation sets the sidecar's resources", () => {
   expect(inject(podWith({}, { annotations })).spec.initContainers[0].resources).toEqual({ limits: { cpu: '0.5' } });
 });
 
+const candidate = (app: object, annotations = {}) =>
+  podWith(
+    { containers: [{ name: 'logger' }, { name: 'app', ports: [{ name: 'http', containerPort: 8080 }], ...app }] },
+    { annotations: { 'quorate.dev/election': 'web', ...annotations } },
+  );
+const settingsOf = (pod: V1Pod) =>
+  Object.fromEntries(inject(pod).spec.initContainers[0].env.map(({ name, value }: V1EnvVar) => [name, value]));
+
+test("a tenant's sidecar gets its own Secret and subtree", () => {
+  const pod = podWith({}, { labels: { ...labels, 'quorate.dev/ensemble-namespace': 'infra' } });
+  expect(inject(pod).spec.volumes[0].secret).toEqual({ secretName: 'coord.infra-client-tls' });
+  expect(settingsOf(pod).QUORATE_ENSEMBLE).toBe('coord.infra.svc:2281,coord-peers.infra.svc:2281/quorate-tenants/shop');
+});
+
+test("the annotations and the app's probe become the sidecar's settings, and the kubelet expands none of their text", () => {
+  const httpGet = { scheme: 'HTTPS', port: 'http', path: 'up?$(A)', httpHeaders: [{ name: 'Host', value: 'web' }] };
+  const readinessProbe = { httpGet, periodSeconds: 5, timeoutSeconds: 2, failureThreshold: 4 };
+  const annotations = { 'quorate.dev/group': ' $(HOME)\n', 'quorate.dev/ttl': '1m' };
+  expect(
+    settingsOf(candidate({ readinessProbe, livenessProbe: { tcpSocket: { port: 1 } } }, annotations)),
+  ).toMatchObject({
+    QUORATE_ELECTION: 'web',
+    QUORATE_GROUP: '$$(HOME)',
+    QUORATE_CLAIM_TTL: '60s',
+    QUORATE_PROBE: 'https://$(QUORATE_ADDRESS):8080/up?$$(A)',
+    QUORATE_PROBE_HEADERS: '[{"name":"Host","value":"web"}]',
+    QUORATE_PROBE_PERIOD: '5s',
+    QUORATE_PROBE_TIMEOUT: '2s',
+    QUORATE_PROBE_FAILURES: '4',
+  });
+});
+
+test.each([
+  [undefined, 'tcp://$(QUORATE_ADDRESS):5432'],
+  ['app', 'tcp://$(QUORATE_ADDRESS):5432'],
+  ['None', undefined],
+  [' http://:http/healthz\n', 'http://$(QUORATE_ADDRESS):8080/healthz'],
+  ['HTTP://localhost:81', 'http://localhost:81'],
+])('with the probe annotation %j, the probe is %s', (asked, probe) => {
+  const app = { readinessProbe: { grpc: { port: 1 } }, livenessProbe: { tcpSocket: { port: 5432 } } };
+  expect(settingsOf(candidate(app, asked ? { 'quorate.dev/probe': asked } : {})).QUORATE_PROBE).toBe(probe);
+});
+
 test.each([
   ['hostNetwork', podWith({ hostNetwork: true })],
   ['needs port 7400', podWith({ containers: [{ name: 'app', ports: [{ containerPort: 7400 }] }] })],
   ['container name "quorate"', podWith({ containers: [{ name: 'quorate' }] })],
   ['volume name "quorate-tls"', podWith({ volumes: [{ name: 'quorate-tls' }] })],
   ['lower-case', podWith({}, { labels: { 'quorate.dev/ensemble': 'Coord' } })],
-  ['own namespace', podWith({}, { labels: { ...labels, 'quorate.dev/ensemble-namespace': 'other' } })],
+  ['names no namespace', podWith({}, { labels: { ...labels, 'quorate.dev/ensemble-namespace': 'Other' } })],
+  ['quorate.dev/elections means nothing', podWith({}, { annotations: { 'quorate.dev/elections': 'web' } })],
+  ["among a pod's labels", podWith({}, { labels: { ...labels, 'quorate.dev/election': 'web' } })],
+  ['add one', podWith({}, { annotations: { 'quorate.dev/ttl': '5s' } })],
+  ['1 to 512 bytes', candidate({}, { 'quorate.dev/election': ' ' })],
+  ['give a number and a unit', candidate({}, { 'quorate.dev/ttl': '5' })],
+  ['exec or gRPC probe', candidate({ readinessProbe: { exec: { command: ['true'] } } })],
+  ['neither a URL with a port', candidate({}, { 'quorate.dev/probe': '/healthz' })],
+  ['named ports', candidate({}, { 'quorate.dev/probe': 'tcp://:db' })],
   ['as JSON', podWith({}, { annotations: { 'quorate.dev/sidecar-resources': 'cpu: 1' } })],
   ['"limit"', podWith({}, { annotations: { 'quorate.dev/sidecar-resources': '{"limit": {}}' } })],
 ])('a refusal says: %s', (words, pod) => {

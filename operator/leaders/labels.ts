@@ -1,0 +1,113 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import type { Credentials } from '../../runtime/credentials.ts';
+import type { Log } from '../../runtime/environment.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import { systemClock } from '../../runtime/system.ts';
+import { clientSecret, keyOf, Label, type Named, namedBy } from '../ensemble/names.ts';
+import { type Api, unlessGone } from '../kubernetes/api.ts';
+import type { Cache } from '../kubernetes/cache.ts';
+import { Kinds } from '../kubernetes/kinds.ts';
+import { Mirror } from '../kubernetes/mirror.ts';
+import { WorkQueue } from '../kubernetes/queue.ts';
+import { credentialsIn } from '../pki/secrets.ts';
+import { tenantsOf } from '../reconcile/tenants.ts';
+import { claimNameIn, ensembleOf } from '../webhook/annotations.ts';
+import { Elections } from './elections.ts';
+
+/** A replica that has stopped leading gets no event, and should let go of its sessions. */
+const RECHECK_MS = 10_000;
+
+interface Options {
+  readonly api: Api;
+  readonly cache: Cache;
+  readonly namespaces: readonly string[];
+  readonly log: Log;
+  readonly isLeading: () => boolean;
+}
+
+/** Keeps the leader's label on the pod that leads each annotated election, and on no other. */
+export class LeaderLabels {
+  private readonly queue = new WorkQueue(systemClock, (key) => this.visit(key));
+  private readonly mirrors = new Map<string | undefined, Mirror<V1Pod>>();
+  private readonly following = new Map<string, { elections: Elections; credentials: { current: Credentials } }>();
+
+  constructor(private readonly options: Options) {
+    const { api, namespaces, log } = options;
+    const groupOf = (pod: V1Pod): string => {
+      const ensemble = ensembleOf(pod, pod.metadata?.namespace ?? '');
+      return ensemble ? keyOf(ensemble) : '';
+    };
+    for (const namespace of namespaces.length > 0 ? namespaces : [undefined]) {
+      const onChange = (key: string): void => this.notice(key);
+      const trim = ({ metadata }: V1Pod): V1Pod => ({ metadata });
+      const selection = { kind: Kinds.pod, namespace, labelSelector: Label.ensemble, groupOf, onChange, trim };
+      this.mirrors.set(namespace, new Mirror(api, selection, log));
+    }
+  }
+
+  start(): void {
+    for (const mirror of this.mirrors.values()) void mirror.run();
+  }
+
+  notice(key: string): void {
+    this.queue.add(key);
+  }
+
+  private async visit(key: string): Promise<number | null> {
+    const { cache, log, isLeading } = this.options;
+    const owner = namedBy(key);
+    const [ensemble] = cache.of(Kinds.ensemble, owner);
+    const secret = cache.of(Kinds.secret, owner).find(({ metadata }) => metadata?.name === clientSecret(owner.name));
+    const pods = ensemble && isLeading() ? [...this.mirrors.values()].flatMap((mirror) => mirror.group(key)) : [];
+    const admitted = new Set([owner.namespace, ...(ensemble ? tenantsOf(ensemble) : [])]);
+    const electionOf = (pod: V1Pod): Named | null => {
+      const [name, namespace = ''] = [claimNameIn(pod, 'election'), pod.metadata?.namespace];
+      return name && admitted.has(namespace) ? { name, namespace } : null;
+    };
+
+    const wanted = pods.flatMap((pod) => electionOf(pod) ?? []);
+    const elections = this.follow(key, wanted, secret ? credentialsIn(secret) : null);
+    const changes = pods.flatMap((pod) => {
+      const election = electionOf(pod);
+      const leader = election ? elections?.leaderOf(election) : null;
+      const leads = leader === pod.metadata?.name;
+      // While the ensemble is out of reach the labels stay, so that its outage takes no Service down.
+      return leader === undefined || leads === (pod.metadata?.labels?.[Label.leader] === 'true') ? [] : { pod, leads };
+    });
+    // The old label goes before the new one comes. A pod that can't be changed holds up no other.
+    for (const { pod, leads } of changes.sort((a, b) => Number(a.leads) - Number(b.leads))) {
+      await this.label(pod, leads)
+        .catch(unlessGone)
+        .catch((error: unknown) => {
+          log.warn("cannot change a pod's leader label", { pod: pod.metadata?.name, reason: messageOf(error) });
+        });
+    }
+    return elections ? RECHECK_MS : null;
+  }
+
+  private follow(key: string, wanted: readonly Named[], current: Credentials | null): Elections | null {
+    let entry = this.following.get(key);
+    if (wanted.length === 0 || !current) {
+      this.following.delete(key);
+      void entry?.elections.close();
+      return null;
+    }
+    if (!entry) {
+      const credentials = { current };
+      entry = {
+        credentials,
+        elections: new Elections(namedBy(key), credentials, this.options.log, () => this.notice(key)),
+      };
+      this.following.set(key, entry);
+    }
+    entry.credentials.current = current;
+    entry.elections.followOnly(wanted);
+    return entry.elections;
+  }
+
+  private async label({ metadata: { name, namespace, uid } = {} }: V1Pod, leads: boolean): Promise<void> {
+    const patch = { metadata: { uid, labels: { [Label.leader]: leads ? 'true' : null } } };
+    const pod = await this.options.api.merge(Kinds.pod, { namespace, name }, patch);
+    (this.mirrors.get(namespace) ?? this.mirrors.get(undefined))?.absorb(pod);
+  }
+}

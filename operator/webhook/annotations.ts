@@ -1,0 +1,75 @@
+// Reads what a pod asks for in its labels and annotations.
+import type { V1EnvVar, V1Pod } from '@kubernetes/client-node';
+import { LIMITS } from '../../protocol/claims.ts';
+import { formatDuration, parseDuration } from '../../protocol/duration.ts';
+import { messageOf } from '../../runtime/errors.ts';
+import { Label, type Named, PodAnnotation } from '../ensemble/names.ts';
+import { literal, variables } from '../manifests/container.ts';
+import { ADDRESS_VARIABLE, probeSettings } from './probe.ts';
+import { Refusal } from './refusal.ts';
+
+const PREFIX = 'quorate.dev/';
+const KNOWN = {
+  labels: [Label.ensemble, Label.ensembleNamespace, Label.leader] as string[],
+  annotations: [...Object.values(PodAnnotation), Label.ensembleNamespace] as string[],
+};
+
+export function ensembleOf({ metadata }: V1Pod, podNamespace: string): Named | null {
+  const name = metadata?.labels?.[Label.ensemble];
+  const given = metadata?.labels?.[Label.ensembleNamespace] ?? metadata?.annotations?.[Label.ensembleNamespace];
+  return name === undefined ? null : { name, namespace: given?.trim() || podNamespace };
+}
+
+/** The name as the sidecar reads it. */
+export function claimNameIn({ metadata }: V1Pod, kind: 'election' | 'group'): string | undefined {
+  return metadata?.annotations?.[PodAnnotation[kind]]?.trim().normalize();
+}
+
+/** A misspelt or misplaced name would otherwise do nothing, in silence. */
+export function checkNames({ metadata }: V1Pod): void {
+  for (const place of ['labels', 'annotations'] as const) {
+    const stray = Object.keys(metadata?.[place] ?? {}).find(
+      (key) => key.startsWith(PREFIX) && !KNOWN[place].includes(key),
+    );
+    if (stray) {
+      throw new Refusal(
+        `${stray} means nothing among a pod's ${place}: its labels can be ${KNOWN.labels.slice(0, 2).join(', ')}, and its annotations ${Object.values(PodAnnotation).join(', ')}`,
+      );
+    }
+  }
+}
+
+/** The sidecar's settings for the claims that it makes on the app's behalf. */
+export function claimVariables(pod: V1Pod): V1EnvVar[] {
+  const annotations = pod.metadata?.annotations ?? {};
+  const settings: Record<string, string> = {};
+  for (const kind of ['election', 'group'] as const) {
+    const name = claimNameIn(pod, kind);
+    if (name === undefined) continue;
+    if (name === '' || Buffer.byteLength(name) > LIMITS.nameBytes) {
+      throw new Refusal(`give ${PodAnnotation[kind]} a name of 1 to ${LIMITS.nameBytes} bytes`);
+    }
+    settings[`QUORATE_${kind.toUpperCase()}`] = literal(name);
+  }
+  if (Object.keys(settings).length === 0) {
+    const idle = [PodAnnotation.ttl, PodAnnotation.probe].find((key) => key in annotations);
+    if (idle) throw new Refusal(`${idle} needs ${PodAnnotation.election} or ${PodAnnotation.group}: add one`);
+    return [];
+  }
+  const ttl = annotations[PodAnnotation.ttl];
+  if (ttl !== undefined) settings.QUORATE_CLAIM_TTL = checkedTtl(ttl);
+  return [
+    { name: ADDRESS_VARIABLE, valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },
+    ...variables({ ...settings, ...probeSettings(pod) }),
+  ];
+}
+
+function checkedTtl(text: string): string {
+  try {
+    const ms = parseDuration(text);
+    if (ms < LIMITS.minTtlMs) throw new Error(`a ttl is at least ${formatDuration(LIMITS.minTtlMs)}`);
+    return formatDuration(ms);
+  } catch (error) {
+    throw new Refusal(`${PodAnnotation.ttl}: ${messageOf(error)}`);
+  }
+}
