@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { PassThrough } from 'node:stream';
 import { fileURLToPath } from 'node:url';
+import { expect } from '@jest/globals';
 import { Exec, KubeConfig, type KubernetesObject, type V1Pod, type V1Status } from '@kubernetes/client-node';
 import { selectorText } from '../../../operator/ensemble/names.ts';
-import { Api } from '../../../operator/kubernetes/api.ts';
+import { Api, unlessGone } from '../../../operator/kubernetes/api.ts';
 import { type Kind, kindOf, Kinds } from '../../../operator/kubernetes/kinds.ts';
 import { Program } from '../../support/process.ts';
 import { until } from '../../support/wait.ts';
@@ -11,7 +12,7 @@ import { until } from '../../support/wait.ts';
 export const ROOT = fileURLToPath(new URL('../../../', import.meta.url));
 export const IMAGE = process.env.QUORATE_E2E_IMAGE ?? 'localhost/quorate:dev';
 /** For one test. A starved cluster is slow, and only a failing test waits this long. */
-export const PATIENCE_MS = 300_000;
+export const PATIENCE_MS = 1_200_000;
 
 // The tests install and delete things across the cluster, so they never fall back on ~/.kube/config.
 if (!process.env.KUBECONFIG) throw new Error('set KUBECONFIG to a throwaway cluster that has the image');
@@ -22,7 +23,7 @@ export const api = new Api(config);
 const NAMESPACE = kindOf('v1', 'Namespace');
 
 export function eventually<T>(what: string, probe: () => T | Promise<T>) {
-  return until(what, probe, { timeoutMs: 150_000, everyMs: 300 });
+  return until(what, probe, { timeoutMs: 280_000, everyMs: 1000 });
 }
 
 /** Resolves to what the command printed, or throws it. */
@@ -40,6 +41,7 @@ export const isReady = (pod: V1Pod) =>
 
 /** A new namespace that enforces the `restricted` Pod Security level. */
 export class Namespace {
+  static readonly created: Namespace[] = [];
   readonly name: string;
 
   constructor(purpose: string) {
@@ -49,11 +51,42 @@ export class Namespace {
   async create() {
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await api.create(NAMESPACE, { metadata: { name: this.name, labels } });
+    Namespace.created.push(this);
     await eventually('pods can be created', () => this.get(kindOf('v1', 'ServiceAccount'), 'default'));
   }
 
   async remove() {
-    if (await api.get(NAMESPACE, { name: this.name })) await api.delete(NAMESPACE, { name: this.name });
+    const live = await api.get(NAMESPACE, { name: this.name });
+    if (live && !live.metadata!.deletionTimestamp) await api.delete(NAMESPACE, { name: this.name }).catch(unlessGone);
+  }
+
+  /** Small requests and a short embargo, so that all stories fit on one machine. */
+  addEnsemble(name: string, spec: object) {
+    return this.add(Kinds.ensemble, name, {
+      spec: { replicas: 1, maxTtl: '10s', resources: { requests: { cpu: '30m' } }, ...spec },
+    });
+  }
+
+  annotate(annotations: Record<string, string>) {
+    return this.patch(Kinds.ensemble, 'coord', { metadata: { annotations } });
+  }
+
+  /** Waits until the ensemble's status has these fields. */
+  statusLike(expected: Record<string, unknown>, name = 'coord') {
+    return eventually(`the status of ${name} matches`, async () => {
+      const { status } = (await this.get(Kinds.ensemble, name))!;
+      expect(status).toMatchObject(expected);
+      return status;
+    });
+  }
+
+  /** Repeats a request to the sidecar until it is answered with that status. */
+  answered(status: number, pod: string, method: string, path: string, body?: string) {
+    return eventually(`${method} ${path} in ${pod} gives ${status}`, async () => {
+      const answer = await this.call(pod, method, path, body);
+      expect(answer).toMatchObject({ status });
+      return answer;
+    });
   }
 
   kubectl(args: string[], input?: string) {

@@ -7,14 +7,11 @@ const CRD_NAME = { name: 'coordinationensembles.quorate.dev' };
 export const OPERATOR_PODS = 'app.kubernetes.io/name=quorate-operator';
 
 /** The chart, in a namespace of its own, and a way to reach any pod's admin port from outside the cluster. */
-export class Installation {
+class Installation {
   readonly namespace = new Namespace('operator');
   private proxy?: Program;
   private started = false;
   proxyAddress = '';
-
-  /** `settings` are as for `helm --set`. */
-  constructor(private readonly settings: string[] = []) {}
 
   async prepare() {
     if (await api.get(CRD, CRD_NAME)) throw new Error(`the cluster already has ${CRD_NAME.name}: use one without it`);
@@ -25,9 +22,10 @@ export class Installation {
     await this.namespace.create();
   }
 
+  /** `settings` are as for `helm --set`. */
   helm(verb: string, ...settings: string[]) {
     const [, repository, tag] = /^(.+):([^:/]+)$/.exec(IMAGE)!;
-    const values = [`image.repository=${repository}`, `image.tag=${tag}`, ...this.settings, ...settings];
+    const values = [`image.repository=${repository}`, `image.tag=${tag}`, ...settings];
     const flags = ['--namespace', this.namespace.name, ...values.flatMap((value) => ['--set', value])];
     return run('helm', [verb, 'quorate', 'charts/quorate', ...flags]);
   }
@@ -40,6 +38,13 @@ export class Installation {
     return (await this.namespace.get(Kinds.lease, 'quorate-operator'))!.spec!.holderIdentity!.split('_')[0]!;
   }
 
+  async log(namespace: Namespace, pod: string, container: string) {
+    const path = `/api/v1/namespaces/${namespace.name}/pods/${pod}/log?container=${container}`;
+    const answer = await fetch(`http://${this.proxyAddress}${path}`);
+    if (!answer.ok) throw new Error(await answer.text());
+    return answer.text();
+  }
+
   adminPath(namespace: Namespace, pod: string) {
     return `/api/v1/namespaces/${namespace.name}/pods/${pod}:7401/proxy`;
   }
@@ -49,13 +54,15 @@ export class Installation {
   }
 
   /** Also after a failure halfway. */
-  async remove(...others: Namespace[]) {
+  async remove() {
     await this.proxy?.stop();
     if (!this.started) return;
     const clusterWide = 'mutatingwebhookconfigurations,clusterrolebindings,clusterroles';
     await run('kubectl', ['delete', clusterWide, '--selector', `${OPERATOR_PODS},app.kubernetes.io/instance=quorate`]);
-    for (const namespace of [this.namespace, ...others]) await namespace.remove();
+    for (const namespace of Namespace.created) await namespace.remove();
     if (await api.get(CRD, CRD_NAME)) await api.delete(CRD, CRD_NAME);
     await eventually('the CRD is gone', async () => !(await api.get(CRD, CRD_NAME)));
   }
 }
+
+export const operator = new Installation();

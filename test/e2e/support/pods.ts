@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { Kinds } from '../../../operator/kubernetes/kinds.ts';
 import { eventually, IMAGE, type Namespace } from './cluster.ts';
 
@@ -18,9 +19,23 @@ export function appSpec(source = "process.on('SIGTERM', () => process.exit(0)); 
 }
 
 /** Tries until the API server can reach the webhook, as a Deployment would. */
-export async function addApp(namespace: Namespace, name: string, ensemble: string, spec: object = appSpec()) {
-  const labels = { app: name, 'quorate.dev/ensemble': ensemble };
-  return eventually(`${name} is admitted`, () => namespace.add(Kinds.pod, name, { spec }, labels));
+export async function addApp(
+  namespace: Namespace,
+  name: string,
+  ensemble: string,
+  spec: object = appSpec(),
+  metadata: V1ObjectMeta = {},
+) {
+  const labels = { app: name, 'quorate.dev/ensemble': ensemble, ...metadata.labels };
+  const pod = { metadata: { ...metadata, name, namespace: namespace.name, labels }, spec };
+  return eventually(`${name} is admitted`, () => namespace.add(Kinds.pod, name, pod));
+}
+
+/** Resolves to the token of a lock that is taken and released, once the ensemble grants one. */
+export async function nextToken(namespace: Namespace, pod: string): Promise<number> {
+  const { body } = await namespace.answered(201, pod, 'POST', '/locks/token');
+  await namespace.call(pod, 'DELETE', `/locks/token/${body.id}`);
+  return body.token;
 }
 
 export const witnessSpec = () => appSpec(readFileSync(new URL('witness.mjs', import.meta.url), 'utf8'));

@@ -1,19 +1,21 @@
-// One story, in order: each test leaves the ensemble and its workers healthy for the next.
+// Each step leaves the ensemble and its workers healthy for the next.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import { selectorText } from '../../operator/ensemble/names.ts';
-import { Kinds } from '../../operator/kubernetes/kinds.ts';
-import { metric } from '../support/process.ts';
-import { eventually, IMAGE, nameOf, Namespace, PATIENCE_MS, ROOT, run, uidsOf } from './support/cluster.ts';
-import { Installation } from './support/installation.ts';
-import { crash } from './support/pods.ts';
-import { startPrometheus } from './support/prometheus.ts';
+import { expect } from '@jest/globals';
+import { selectorText } from '../../../operator/ensemble/names.ts';
+import { Kinds } from '../../../operator/kubernetes/kinds.ts';
+import { metric } from '../../support/process.ts';
+import { api, eventually, IMAGE, nameOf, Namespace, ROOT, run, uidsOf } from '../support/cluster.ts';
+import { operator } from '../support/installation.ts';
+import { Story } from '../support/story.ts';
+import { crash } from '../support/pods.ts';
+import { startPrometheus } from '../support/prometheus.ts';
 
-jest.setTimeout(PATIENCE_MS);
-const operator = new Installation();
+export const quickstart = new Story('quick start');
+export const atRest = new Story('quick start');
+const { step } = quickstart;
 const shop = new Namespace('shop');
-const quickstart = readFileSync(join(ROOT, 'examples/quickstart.yaml'), 'utf8').replace('localhost/quorate:dev', IMAGE);
+const manifests = readFileSync(join(ROOT, 'examples/quickstart.yaml'), 'utf8').replace('localhost/quorate:dev', IMAGE);
 
 const workers = async () => (await shop.readyPods('app=worker', 3)).map(nameOf).sort();
 const owners = (entries: { owner: string }[]) => entries.map(({ owner }) => owner).sort();
@@ -26,16 +28,10 @@ function groupOf(expected: string[]) {
   });
 }
 
-beforeAll(async () => {
-  await Promise.all([operator.prepare(), shop.create()]);
-  await operator.helm('install');
-  await operator.ready();
-});
-afterAll(() => operator.remove(shop));
-
-test('the quick start gives a Ready ensemble of three, and apps with sidecars', async () => {
-  await shop.kubectl(['apply', '-f', '-'], quickstart);
-  await shop.kubectl(['wait', '--for=condition=Ready', 'ensemble/coord', '--timeout=150s']);
+step('the quick start gives a Ready ensemble of three, and apps with sidecars', async () => {
+  await shop.create();
+  await shop.kubectl(['apply', '-f', '-'], manifests);
+  await shop.kubectl(['wait', '--for=condition=Ready', 'ensemble/coord', '--timeout=280s']);
   await shop.settled();
   expect(await shop.kubectl(['get', 'ensembles'])).toMatch(
     /NAME +READY +MEMBERS +DESIRED +LEADER +ACTIVITY +AGE\ncoord +True +3 +3 +coord-[012] +Settled/,
@@ -43,12 +39,12 @@ test('the quick start gives a Ready ensemble of three, and apps with sidecars', 
   for (const pod of await shop.readyPods('app=worker', 3)) {
     expect(pod.spec!.initContainers).toMatchObject([{ name: 'quorate', restartPolicy: 'Always' }]);
     await eventually('the worker has had the lock', async () =>
-      (await shop.kubectl(['logs', nameOf(pod), '-c', 'app'])).includes('/locks/report held with token'),
+      (await operator.log(shop, nameOf(pod), 'app')).includes('/locks/report held with token'),
     );
   }
 });
 
-test('two pods contend for one lock and never hold it together', async () => {
+step('two pods contend for one lock and never hold it together', async () => {
   // Each turn adds one to a counter, unguarded but for the lock, and the other pod must be seen waiting.
   const source = `
     const call = (method, path, body) => fetch(process.env.QUORATE_URL + '/v1' + path, { method, body });
@@ -72,7 +68,7 @@ test('two pods contend for one lock and never hold it together', async () => {
   );
 });
 
-test('exactly one leads the election, and the group lists them all', async () => {
+step('exactly one leads the election, and the group lists them all', async () => {
   const pods = await workers();
   await groupOf(pods);
   const answers = await Promise.all(pods.map((pod) => shop.call(pod, 'GET', '/elections/scheduler/leading')));
@@ -81,7 +77,7 @@ test('exactly one leads the election, and the group lists them all', async () =>
   expect(leader.owner).toBe(pods[answers.findIndex(({ status }) => status === 200)]);
 });
 
-test('deleting the leading pod hands over leadership and removes it from the group', async () => {
+step('deleting the leading pod hands over leadership and removes it from the group', async () => {
   const pods = await workers();
   const { leader: old } = (await shop.call(pods[0]!, 'GET', '/elections/scheduler')).body;
   await shop.delete(Kinds.pod, old.owner);
@@ -97,7 +93,7 @@ test('deleting the leading pod hands over leadership and removes it from the gro
   await groupOf(now);
 });
 
-test("killing the ensemble's leader loses no claim", async () => {
+step("killing the ensemble's leader loses no claim", async () => {
   const pods = await workers();
   const pod = pods[0]!;
   const group = await groupOf(pods);
@@ -120,7 +116,7 @@ test("killing the ensemble's leader loses no claim", async () => {
   await shop.call(pod, 'DELETE', `/locks/kept/${lock.id}`);
 });
 
-test("deleting all three nodes' pods loses no data, and restarts no app", async () => {
+step("deleting all three nodes' pods loses no data, and restarts no app", async () => {
   const [pod] = await workers();
   const { clusterId } = await shop.settled();
   expect((await shop.call(pod!, 'PUT', '/config/greeting', 'grüß dich')).status).toBe(201);
@@ -142,7 +138,30 @@ test("deleting all three nodes' pods loses no data, and restarts no app", async 
   }
 });
 
-test('Prometheus scrapes a node, a sidecar and the operator, and promtool accepts each', async () => {
+step('drift is repaired without restarting a node', async () => {
+  const nodes = uidsOf(await shop.nodes());
+  const bootstrap = (await shop.get(Kinds.configMap, 'coord-bootstrap'))!.data;
+  await shop.delete(Kinds.budget, 'coord');
+  await shop.delete(Kinds.secret, 'coord-client-tls');
+  await shop.patch(Kinds.service, 'coord', { spec: { selector: { app: 'wrong' } } });
+  await shop.patch(Kinds.service, 'coord-peers', { metadata: { labels: null } });
+  await shop.patch(Kinds.configMap, 'coord-bootstrap', { data: { QUORATE_CLUSTER_ID: 'wrong' } });
+  await shop.patch(Kinds.statefulSet, 'coord', { spec: { updateStrategy: { type: 'RollingUpdate' } } });
+
+  await eventually('all is as it was', async () => {
+    expect((await shop.get(Kinds.budget, 'coord'))!.spec!.maxUnavailable).toBe(1);
+    expect((await shop.get(Kinds.secret, 'coord-client-tls'))!.type).toBe('kubernetes.io/tls');
+    expect((await shop.get(Kinds.service, 'coord'))!.spec!.selector).not.toHaveProperty('app');
+    expect((await shop.list(Kinds.service, selectorText('coord'))).map(nameOf)).toEqual(['coord', 'coord-peers']);
+    expect((await shop.get(Kinds.configMap, 'coord-bootstrap'))!.data).toEqual(bootstrap);
+    expect((await shop.get(Kinds.statefulSet, 'coord'))!.spec!.updateStrategy).toEqual({ type: 'OnDelete' });
+    return true;
+  });
+  await shop.settled();
+  expect(uidsOf(await shop.nodes())).toEqual(nodes);
+});
+
+atRest.step('Prometheus scrapes a node, a sidecar and the operator, and promtool accepts each', async () => {
   const paths = {
     node: `${operator.adminPath(shop, 'coord-0')}/metrics`,
     sidecar: `${operator.adminPath(shop, (await workers())[0]!)}/metrics`,
@@ -167,30 +186,11 @@ test('Prometheus scrapes a node, a sidecar and the operator, and promtool accept
   }
 });
 
-test('drift is repaired without restarting a node', async () => {
-  const nodes = uidsOf(await shop.nodes());
-  const bootstrap = (await shop.get(Kinds.configMap, 'coord-bootstrap'))!.data;
-  await shop.delete(Kinds.budget, 'coord');
-  await shop.delete(Kinds.secret, 'coord-client-tls');
-  await shop.patch(Kinds.service, 'coord', { spec: { selector: { app: 'wrong' } } });
-  await shop.patch(Kinds.service, 'coord-peers', { metadata: { labels: null } });
-  await shop.patch(Kinds.configMap, 'coord-bootstrap', { data: { QUORATE_CLUSTER_ID: 'wrong' } });
-  await shop.patch(Kinds.statefulSet, 'coord', { spec: { updateStrategy: { type: 'RollingUpdate' } } });
-
-  await eventually('all is as it was', async () => {
-    expect((await shop.get(Kinds.budget, 'coord'))!.spec!.maxUnavailable).toBe(1);
-    expect((await shop.get(Kinds.secret, 'coord-client-tls'))!.type).toBe('kubernetes.io/tls');
-    expect((await shop.get(Kinds.service, 'coord'))!.spec!.selector).not.toHaveProperty('app');
-    expect((await shop.list(Kinds.service, selectorText('coord'))).map(nameOf)).toEqual(['coord', 'coord-peers']);
-    expect((await shop.get(Kinds.configMap, 'coord-bootstrap'))!.data).toEqual(bootstrap);
-    expect((await shop.get(Kinds.statefulSet, 'coord'))!.spec!.updateStrategy).toEqual({ type: 'OnDelete' });
-    return true;
+atRest.step('the operator writes nothing while nothing changes', async () => {
+  await eventually("the other stories' ensembles are gone or settled", async () => {
+    const { items } = await api.list(Kinds.ensemble, {});
+    return items.length === 3 && items.every(({ status }) => status!.conditions![1]!.reason === 'Settled');
   });
-  await shop.settled();
-  expect(uidsOf(await shop.nodes())).toEqual(nodes);
-});
-
-test('the operator writes nothing while nothing changes', async () => {
   const url = operator.adminUrl(operator.namespace, await operator.leader());
   const passes = () => metric(url, 'quorate_operator_reconcile_duration_seconds_count');
   const afterPasses = async (count: number) => {
@@ -206,9 +206,10 @@ test('the operator writes nothing while nothing changes', async () => {
   expect(await afterPasses(8)).toBe(before);
 });
 
-test('helm uninstall leaves the ensemble serving', async () => {
+atRest.step('helm uninstall leaves the ensemble serving', async () => {
   await run('helm', ['uninstall', 'quorate', '--namespace', operator.namespace.name]);
   await eventually('the operator is gone', async () => (await operator.namespace.list(Kinds.pod)).length === 0);
   expect((await shop.get(Kinds.ensemble, 'coord'))!.metadata.deletionTimestamp).toBeUndefined();
   expect((await shop.call((await workers())[0]!, 'POST', '/locks/alone')).status).toBe(201);
+  await shop.remove();
 });

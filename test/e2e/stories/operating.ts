@@ -1,15 +1,20 @@
-// One story, in order. From the second test on, a witness holds a lock and keeps writing.
-import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
-import { selectorText } from '../../operator/ensemble/names.ts';
-import { kindOf, Kinds } from '../../operator/kubernetes/kinds.ts';
-import { eventually, isReady, nameOf, Namespace, PATIENCE_MS, run, uidsOf } from './support/cluster.ts';
-import { Installation } from './support/installation.ts';
-import { addApp, appSpec, askWitness, crash, witnessSpec } from './support/pods.ts';
+// Through all of this, a witness holds a lock and keeps writing.
+import { X509Certificate } from 'node:crypto';
+import { expect } from '@jest/globals';
+import { selectorLabels, selectorText } from '../../../operator/ensemble/names.ts';
+import { kindOf, Kinds } from '../../../operator/kubernetes/kinds.ts';
+import { createAuthority, type KeyPair } from '../../../operator/pki/issue.ts';
+import { authoritiesData, authoritiesIn, leafIn } from '../../../operator/pki/secrets.ts';
+import { eventually, isReady, nameOf, Namespace, uidsOf } from '../support/cluster.ts';
+import { operator } from '../support/installation.ts';
+import { Story } from '../support/story.ts';
+import { addApp, askWitness, crash, witnessSpec } from '../support/pods.ts';
 
-jest.setTimeout(PATIENCE_MS);
-const shop = new Namespace('shop');
-const outside = new Namespace('outside');
-const operator = new Installation([`watchNamespaces={${shop.name}}`]);
+export const operating = new Story('operating');
+const { step } = operating;
+const shop = new Namespace('operating');
+const YEAR_MS = 365 * 86_400_000;
+const firstAuthority = await createAuthority(Date.now() - YEAR_MS, 10 * YEAR_MS);
 const EVENT = kindOf<{ metadata: { resourceVersion: string }; message: string }>('v1', 'Event');
 
 const change = (spec: object) => shop.patch(Kinds.ensemble, 'coord', { spec });
@@ -37,18 +42,9 @@ async function expectMembers(count: number) {
   expect((await volumes()).map(nameOf)).toEqual(names.map((name) => `data-${name}`));
 }
 
-beforeAll(() => Promise.all([operator.prepare(), shop.create(), outside.create()]));
-afterAll(() => operator.remove(shop, outside));
-
-test('`helm template | kubectl apply` installs it, and a second time changes nothing', async () => {
-  const manifests = await operator.helm('template');
-  await run('kubectl', ['apply', '-f', '-'], manifests);
-  await operator.ready();
-  // This fails if the server would store anything different, such as an emptied CA.
-  expect(await run('kubectl', ['diff', '-f', '-'], await operator.helm('template'))).toBe('');
-});
-
-test('an app that comes before its ensemble waits for it, and an empty spec will do', async () => {
+step('an app that comes before its ensemble waits for it, and an empty spec will do', async () => {
+  await shop.create();
+  await shop.add(Kinds.secret, 'coord-ca', { data: authoritiesData([firstAuthority]) }, selectorLabels('coord'));
   const pod = await addApp(shop, 'witness', 'coord', witnessSpec());
   expect(pod.spec!.initContainers).toMatchObject([{ name: 'quorate' }]);
   expect((await shop.add(Kinds.ensemble, 'coord', {})).spec).toMatchObject({ replicas: 3, storage: { size: '1Gi' } });
@@ -59,58 +55,40 @@ test('an app that comes before its ensemble waits for it, and an empty spec will
   });
 });
 
-describe('is refused, in words that say what to do', () => {
-  test.each([
-    [{ replicas: 4 }, 'choose 1, 3, 5 or 7 nodes'],
-    [{ maxTtl: '60' }, 'write a duration with its unit'],
-    [{ maxTtl: '1s' }, 'from 10s to 1h'],
-    [{ image: '' }, 'name an image'],
-    [{ storage: { size: '2GB' } }, 'write a size with its unit, such as 512Mi or 1Gi'],
-    [{ storage: { size: '512Mi' } }, 'a volume cannot shrink'],
-    [{ storage: { storageClassName: 'fast' } }, 'storageClassName cannot change'],
-    [{ resources: { limits: { memory: '64Mi' } } }, 'at least 256Mi'],
-    [{ resources: { requests: { memory: '2Gi' }, limits: { memory: '1Gi' } } }, 'must not exceed limits.memory'],
-    [{ pod: { labels: { 'quorate.dev/ensemble': 'coord' } } }, 'the operator relies on these labels'],
-  ])('a change to %j', async (spec, words) => {
-    await expect(change(spec)).rejects.toThrow(words);
-  });
+step('a new CA is trusted, then signs, and the old one goes, all without a restart', async () => {
+  const containers = [['witness', 'quorate'], ...[0, 1, 2].map((ordinal) => [`coord-${ordinal}`, 'node'])] as [
+    string,
+    string,
+  ][];
+  const reloads = () =>
+    Promise.all(containers.map(async (at) => (await operator.log(shop, ...at)).split('reloaded certificates').length));
+  const storeAndReload = async (authorities: KeyPair[]) => {
+    const before = await reloads();
+    await shop.patch(Kinds.secret, 'coord-ca', { data: authoritiesData(authorities) });
+    await eventually('all have reloaded', async () => (await reloads()).every((count, at) => count > before[at]!));
+  };
+  const signs = async ({ cert }: KeyPair, secret: string) =>
+    new X509Certificate(leafIn(await shop.get(Kinds.secret, secret)).cert).verify(new X509Certificate(cert).publicKey);
+  const nodes = uidsOf(await shop.nodes());
 
-  test.each([
-    ['1st', 'starts with a letter'],
-    ['a'.repeat(51), 'up to 50'],
-    ['coord-peers', "doesn't end in -peers"],
-  ])('the name %s', async (name, words) => {
-    await expect(shop.add(Kinds.ensemble, name, {})).rejects.toThrow(words);
-  });
+  // The last of the CAs that are a day old signs. This one is also old enough to be given a successor.
+  const aged = await createAuthority(Date.now() - 7 * YEAR_MS, 10 * YEAR_MS);
+  await storeAndReload([aged, firstAuthority]);
+  expect(await signs(firstAuthority, 'coord-node-tls')).toBe(true);
+  await storeAndReload([firstAuthority, aged]);
+  expect([await signs(aged, 'coord-node-tls'), await signs(aged, 'coord-client-tls')]).toEqual([true, true]);
+  const renewed = authoritiesIn(await shop.get(Kinds.secret, 'coord-ca'));
+  expect(renewed).toEqual([firstAuthority, aged, expect.anything()]);
+  await storeAndReload(renewed.slice(1));
 
-  test('a misspelt field in kubectl apply, and an even number in kubectl scale', async () => {
-    const yaml =
-      'apiVersion: quorate.dev/v1alpha1\nkind: CoordinationEnsemble\nmetadata: {name: x}\nspec: {replica: 3}';
-    await expect(shop.kubectl(['apply', '-f', '-'], yaml)).rejects.toThrow('unknown field "spec.replica"');
-    await expect(shop.kubectl(['scale', 'ensemble/coord', '--replicas=2'])).rejects.toThrow('choose 1, 3, 5 or 7');
-  });
-
-  test('a sidecar on the host network', async () => {
-    const spec = { ...appSpec(), hostNetwork: true };
-    const adding = shop.add(Kinds.pod, 'exposed', { spec }, { 'quorate.dev/ensemble': 'coord' });
-    await expect(adding).rejects.toThrow('with hostNetwork, any process on the machine');
-  });
-
-  test('a pod that is not restricted, which shows that all the others are', async () => {
-    const spec = { ...appSpec(), securityContext: {} };
-    await expect(shop.add(Kinds.pod, 'lax', { spec })).rejects.toThrow('violates PodSecurity "restricted');
-  });
-
-  test("an ensemble that would take over another's Service; it stays so through the tests below", async () => {
-    const service = await shop.add(Kinds.service, 'taken', { spec: { ports: [{ port: 80 }] } });
-    await shop.add(Kinds.ensemble, 'taken', {});
-    await shop.progress(/^Blocked: the Service taken belongs to something else/, 'taken');
-    expect(await shop.get(Kinds.service, 'taken')).toEqual(service);
-  });
+  // The roll that follows makes every connection anew.
+  await shop.settled();
+  expect(uidsOf(await shop.nodes())).toEqual(nodes);
+  expect((await shop.nodes()).map(({ status }) => status!.containerStatuses![0]!.restartCount)).toEqual([0, 0, 0]);
+  await expectWitnessUnharmed();
 });
 
-test('a change rolls through the nodes, the leader last, although the operator crashes meanwhile', async () => {
-  await outside.add(Kinds.ensemble, 'unwatched', {});
+step('a change rolls through the nodes, the leader last, although the operator crashes meanwhile', async () => {
   const before = await shop.nodes();
   const { leader } = await shop.settled();
   const pod = {
@@ -145,7 +123,7 @@ test('a change rolls through the nodes, the leader last, although the operator c
   await expectWitnessUnharmed();
 });
 
-test('the new settings are in force', async () => {
+step('the new settings are in force', async () => {
   await eventually('a ttl of 2m is granted', async () => {
     const { status, body } = await shop.call('witness', 'POST', '/locks/long?ttl=2m');
     expect(body).toHaveProperty('token');
@@ -157,7 +135,7 @@ test('the new settings are in force', async () => {
   expect(await shop.evaluate('witness', ruok)).toBe('imok');
 });
 
-test('a bad image stops at one node, and reverting heals it', async () => {
+step('a bad image stops at one node, and reverting heals it', async () => {
   const before = uidsOf(await shop.nodes());
   await change({ image: 'localhost/quorate:no-such-tag' });
   const status = await shop.progress(/^Rolling: waiting: coord-\d cannot start \((ErrImage|ImagePull)/);
@@ -168,7 +146,7 @@ test('a bad image stops at one node, and reverting heals it', async () => {
   await expectWitnessUnharmed();
 });
 
-test('3, 5, 3, 5, 3 restarts none of the first three, and reuses no retired volume', async () => {
+step('3, 5, 3, 5, 3 restarts none of the first three, and reuses no retired volume', async () => {
   const originals = uidsOf(await shop.nodes());
   const seenVolumes = new Set<string>();
   for (const replicas of [5, 3, 5, 3]) {
@@ -181,7 +159,7 @@ test('3, 5, 3, 5, 3 restarts none of the first three, and reuses no retired volu
   await expectWitnessUnharmed();
 });
 
-test('a node that loses its volume is replaced, and every volume grows', async () => {
+step('a node that loses its volume is replaced, and every volume grows', async () => {
   const { clusterId } = await shop.settled();
   const [lost] = uidsOf(await volumes());
   await shop.delete(Kinds.volume, 'data-coord-0');
@@ -197,7 +175,7 @@ test('a node that loses its volume is replaced, and every volume grows', async (
   await expectWitnessUnharmed('?all');
 });
 
-test('a size that no volume was granted can be taken back', async () => {
+step('a size that no volume was granted can be taken back', async () => {
   await shop.add(kindOf('v1', 'LimitRange'), 'small', {
     spec: { limits: [{ type: 'PersistentVolumeClaim', max: { storage: '2Gi' } }] },
   });
@@ -208,13 +186,7 @@ test('a size that no volume was granted can be taken back', async () => {
   await shop.settled();
 });
 
-test('an operator that is confined has left the other namespace alone', async () => {
-  expect((await outside.get(Kinds.ensemble, 'unwatched'))!.status).toBeUndefined();
-  const pod = await outside.add(Kinds.pod, 'app', { spec: appSpec() }, { 'quorate.dev/ensemble': 'unwatched' });
-  expect(pod.spec!.initContainers).toBeUndefined();
-});
-
-test('deleting the ensemble keeps its volumes, and applying it again brings the data back', async () => {
+step('deleting the ensemble keeps its volumes, and applying it again brings the data back', async () => {
   const { clusterId } = await shop.settled();
   await shop.delete(Kinds.pod, 'witness');
   await shop.delete(Kinds.ensemble, 'coord');
@@ -231,8 +203,11 @@ test('deleting the ensemble keeps its volumes, and applying it again brings the 
   });
 });
 
-test('with `whenDeleted: Delete`, the volumes go too', async () => {
+step('with `whenDeleted: Delete`, the volumes go too', async () => {
   await shop.delete(Kinds.ensemble, 'coord');
   await eventually('no volume is left', async () => (await volumes()).length === 0);
-  expect(await shop.list(Kinds.secret, selectorText('coord'))).toEqual([]);
+  await eventually(
+    'no Secret is left',
+    async () => (await shop.list(Kinds.secret, selectorText('coord'))).length === 0,
+  );
 });
