@@ -13,6 +13,8 @@ import { Chores } from './chores.ts';
 import { nextRepair } from './membership.ts';
 
 const ENTRY_BYTES = 512 * 1024;
+/** Less than this waits for the entries under way to commit. */
+const WORTH_A_ROUND_BYTES = 16 * 1024;
 /** Past this much unapplied work, forwarded commands are dropped. Their nodes send them again. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 
@@ -66,6 +68,9 @@ export class Leader {
   /** Appends all that has been submitted, as few entries. */
   propose(): void {
     if (this.inbox.length === 0 || !this.leadership.acceptsProposals) return;
+    // A round costs far more than a request. The next entry also carries the news that the last one has committed.
+    const { commitIndex, lastIndex } = this.context.raftLog;
+    if (commitIndex < lastIndex && this.inboxBytes < WORTH_A_ROUND_BYTES) return;
     this.append(this.inbox);
     this.inbox = [];
     this.inboxBytes = 0;

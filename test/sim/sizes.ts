@@ -3,6 +3,7 @@
 export const SMALL_SIZES = [
   { file: 'server/applier.ts', name: 'BUDGET', small: 2 },
   { file: 'server/leader/leader.ts', name: 'ENTRY_BYTES', small: 100 },
+  { file: 'server/leader/leader.ts', name: 'WORTH_A_ROUND_BYTES', small: 0 },
   { file: 'server/leader/leader.ts', name: 'MAX_BACKLOG_BYTES', small: 8000 },
   { file: 'server/raft/raft.ts', name: 'SAVE_BYTES', small: 2000 },
   { file: 'server/raft/replication.ts', name: 'MESSAGE_BYTES', small: 800 },
