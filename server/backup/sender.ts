@@ -35,8 +35,9 @@ export class BackupSender {
       await this.sendSnapshot(stored);
       for (const commands of tail) await this.sendPart(Part.entry, commands);
       await this.sendPart(Part.end, new Writer().int(replica.config.limits.maxSessionMs).take());
-      await this.until(() => call.socket.queuedBytes === 0);
+      // Not after the wait: a caller that has it all hangs up, perhaps before we see the queue empty.
       replica.lastBackupAt = this.clock.wall();
+      await this.until(() => call.socket.queuedBytes === 0);
     } catch (error) {
       // Past the reply, the missing end tells the caller.
       if (!this.hasReplied) this.reply({ ok: false, code: 'busy', detail: messageOf(error) });
