@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, jest } from '@jest/globals';
 import { backups } from './stories/backups.ts';
 import { confined, toBeUpgraded } from './stories/confined.ts';
+import { examples } from './stories/examples.ts';
 import { healing } from './stories/healing.ts';
 import { leaders } from './stories/leaders.ts';
 import { operating } from './stories/operating.ts';
@@ -22,6 +23,12 @@ beforeAll(async () => {
 afterAll(() => operator.remove());
 
 // More lanes would only queue for the control plane.
-inLanes('installed by Helm', [operating], [healing, quickstart], [backups, toBeUpgraded], [tenants, leaders, refusals]);
+inLanes(
+  'installed by Helm',
+  [operating],
+  [healing, quickstart, examples],
+  [backups, toBeUpgraded],
+  [tenants, leaders, refusals],
+);
 inLanes('with nothing else going on', [atRest]);
 inLanes('installed by kubectl', [confined]);

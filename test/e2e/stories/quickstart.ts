@@ -14,8 +14,9 @@ import { startPrometheus } from '../support/prometheus.ts';
 export const quickstart = new Story('quick start');
 export const atRest = new Story('quick start');
 const { step } = quickstart;
-const shop = new Namespace('shop');
-const manifests = readFileSync(join(ROOT, 'examples/quickstart.yaml'), 'utf8').replace('localhost/quorate:dev', IMAGE);
+export const shop = new Namespace('shop');
+export const example = (name: string) =>
+  readFileSync(join(ROOT, 'examples', name), 'utf8').replaceAll('localhost/quorate:dev', IMAGE);
 
 const workers = async () => (await shop.readyPods('app=worker', 3)).map(nameOf).sort();
 const owners = (entries: { owner: string }[]) => entries.map(({ owner }) => owner).sort();
@@ -30,7 +31,7 @@ function groupOf(expected: string[]) {
 
 step('the quick start gives a Ready ensemble of three, and apps with sidecars', async () => {
   await shop.create();
-  await shop.kubectl(['apply', '-f', '-'], manifests);
+  await shop.kubectl(['apply', '-f', '-'], example('quickstart.yaml'));
   await shop.kubectl(['wait', '--for=condition=Ready', 'ensemble/coord', '--timeout=280s']);
   await shop.settled();
   expect(await shop.kubectl(['get', 'ensembles'])).toMatch(
