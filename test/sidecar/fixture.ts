@@ -5,7 +5,7 @@ import { until } from '../support/wait.ts';
 import { Link } from './link.ts';
 
 /** An ensemble and the sidecars `a` and `b`, shared by the tests of one file. */
-export function useSidecars(nodes = 1) {
+export function useSidecars(nodes = 1, env: Record<string, string> = {}) {
   const sidecars: TestSidecar[] = [];
   const links: Link[] = [];
   const world = {
@@ -13,7 +13,7 @@ export function useSidecars(nodes = 1) {
     a: undefined as unknown as TestSidecar,
     b: undefined as unknown as TestSidecar,
     async add(name: string, address?: string, flags?: string[]) {
-      const sidecar = await TestSidecar.start(name, address ?? world.ensemble.connectString, flags);
+      const sidecar = await TestSidecar.start(name, address ?? world.ensemble.connectString, flags, env);
       sidecars.push(sidecar);
       return sidecar;
     },

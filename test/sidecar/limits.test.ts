@@ -5,7 +5,8 @@ import { LIMITS } from '../../protocol/claims.ts';
 import { until } from '../support/wait.ts';
 import { useSidecars } from './fixture.ts';
 
-const world = useSidecars();
+// The heap that fits the 256 MiB which an injected sidecar may use.
+const world = useSidecars(1, { NODE_OPTIONS: '--max-old-space-size=192' });
 
 test.concurrent('bodies, metadata and names are taken up to their limits, and refused one byte past', async () => {
   const statuses = (send: (extra: number) => Promise<{ status: number }>) =>

@@ -72,8 +72,8 @@ export class TestSidecar {
   }
 
   /** Resolves once it has a session. */
-  static async start(name: string, ensemble: string, flags: string[] = []) {
-    const sidecar = await TestSidecar.launch(name, ensemble, flags);
+  static async start(name: string, ensemble: string, flags: string[] = [], env: Record<string, string> = {}) {
+    const sidecar = await TestSidecar.launch(name, ensemble, flags, env);
     await sidecar.passes('readyz');
     return sidecar;
   }
