@@ -1,0 +1,47 @@
+// format-1/ was written by a real node and `quorate backup`. Never regenerate it: users' disks won't be.
+import { afterAll, expect, test } from '@jest/globals';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { systemRandom } from '../../../runtime/system.ts';
+import { readBackup } from '../../../server/backup/backup-file.ts';
+import { EntryKind } from '../../../server/raft/entry.ts';
+import type { State } from '../../../server/state/state.ts';
+import { LocalDisk } from '../../../server/storage/local-disk.ts';
+import { recover } from '../../../server/storage/recovery.ts';
+import { Bench } from '../state/support.ts';
+
+const stored = (name: string) => fileURLToPath(new URL(`format-1/${name}`, import.meta.url));
+const folder = mkdtempSync(join(tmpdir(), 'quorate-format-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+function expectWhole({ tree, tenants }: State, top: string) {
+  const data = Buffer.from('é').toString('latin1');
+  expect(tree.get(top)).toMatchObject({ data, version: 1, childrenCreated: 2, lifetime: { kind: 'container' } });
+  const acl = [{ permissions: 1, scheme: 'ip', id: '127.0.0.0/8' }];
+  expect(tree.get(`${top}/n-0000000000`)).toMatchObject({ data: null, acl, lifetime: null });
+  expect(tenants).toEqual(['shop']);
+}
+
+test('a data directory of format 1 opens whole', async () => {
+  cpSync(stored('data'), folder, { recursive: true });
+  const environment = { random: systemRandom, log: { debug() {}, info() {}, warn() {}, error() {} } };
+  const { log, state } = await recover(new LocalDisk(folder), 'm0', 2 ** 20, environment);
+  expectWhole(state, '/in-snapshot');
+  expect(state.tree.get('/in-log')).toBeUndefined();
+
+  const [sessionId] = state.sessions.keys();
+  const { machine } = new Bench(state);
+  for (const { kind, payload } of log.slice(log.base.index + 1, Infinity)) {
+    if (kind === EntryKind.commands) machine.begin(payload);
+    machine.run(Infinity);
+  }
+  expectWhole(state, '/in-log');
+  const ephemerals = [...state.tree.ephemeralsOf(sessionId!)].map(({ path }) => path);
+  expect(ephemerals).toEqual(['/in-snapshot/ephemeral', '/in-log/ephemeral']);
+});
+
+test('a backup of format 1 opens whole', async () => {
+  expectWhole((await readBackup(stored('backup'))).state, '/in-snapshot');
+});
