@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { Address } from '../../protocol/address.ts';
@@ -69,7 +68,9 @@ export class WireClient {
   static async connect(to: Address | net.Socket, request: Partial<ConnectRequest> = {}) {
     const client = new WireClient(to instanceof net.Socket ? to : net.connect(to));
     client.socket.write(handshakeBytes(request));
-    await Promise.race([once(client.socket, 'greeted'), client.closed.then(() => Promise.reject(CLOSED))]);
+    // Not `once`, which would reject with a reset that happens to come before the close.
+    const greeted = new Promise((resolve) => client.socket.once('greeted', resolve));
+    await Promise.race([greeted, client.closed.then(() => Promise.reject(CLOSED))]);
     return client;
   }
 
