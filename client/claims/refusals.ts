@@ -4,7 +4,7 @@ import { END_REASONS, lostProblem, Problem } from '../../protocol/claims/problem
 import { formatDuration } from '../../protocol/duration.ts';
 import { CLAIMS_RULES_VERSION } from '../../protocol/rules-version.ts';
 import { ErrorCode } from '../../protocol/zookeeper/codes.ts';
-import { asProblem, hasCode } from '../session/errors.ts';
+import { asProblem, hasCode, rulesTooLow } from '../session/errors.ts';
 import type { Ending } from './claim-state.ts';
 
 const OWNERS_NAMED = 5;
@@ -37,11 +37,7 @@ export function notHeld(): Problem {
 /** For a failure of one of Quorate's own requests. An old node does not know those, and the first rules reject them. */
 export function asClaimProblem(error: unknown): Problem {
   if (!hasCode(error, ErrorCode.unimplemented, ErrorCode.marshallingError)) return asProblem(error);
-  const advice = 'upgrade all its nodes and lift any --max-rules-version, or use the sidecar of its own release';
-  return new Problem(
-    'unavailable',
-    `this sidecar needs an ensemble at rules version ${CLAIMS_RULES_VERSION}: ${advice}`,
-  );
+  return rulesTooLow('this sidecar needs', CLAIMS_RULES_VERSION, ', or use the sidecar of its own release');
 }
 
 export function acquireProblem(error: unknown): Problem {

@@ -4,7 +4,7 @@ import { VALUES_RULES_VERSION } from '../../protocol/claims/values.ts';
 import { ErrorCode } from '../../protocol/zookeeper/codes.ts';
 import { check, multi, type Operation } from '../../protocol/zookeeper/operations.ts';
 import type { Claims } from '../claims/claims.ts';
-import { hasCode, isDisconnection, ZooKeeperError } from '../session/errors.ts';
+import { hasCode, isDisconnection, rulesTooLow, ZooKeeperError } from '../session/errors.ts';
 import { REACH_MS, type SessionPool } from '../session/session-pool.ts';
 import { within } from '../support/waiting.ts';
 
@@ -34,7 +34,9 @@ export async function commit<Result>(
   const session = await pool.reach();
   const sent = session.send(multi<Result | undefined>(fence ? [check(fence()), ...operations] : operations));
   const outcome = await within(pool.environment.clock, REACH_MS, sent, outcomeUnknown).catch((error: unknown) => {
-    if (hasCode(error, ErrorCode.marshallingError)) throw needsLaterRules();
+    if (hasCode(error, ErrorCode.marshallingError)) {
+      throw rulesTooLow('expiring keys and counters need', VALUES_RULES_VERSION);
+    }
     throw isDisconnection(error) ? outcomeUnknown() : error;
   });
   if (outcome.ok) return outcome.results.slice(fence ? 1 : 0);
@@ -44,9 +46,4 @@ export async function commit<Result>(
     throw lostProblem({ reason: 'session-expired' });
   }
   throw new ZooKeeperError(outcome.error, outcome);
-}
-
-function needsLaterRules(): Problem {
-  const need = `expiring keys and counters need an ensemble at rules version ${VALUES_RULES_VERSION}`;
-  return new Problem('unavailable', `${need}: upgrade all its nodes, and lift any --max-rules-version`);
 }

@@ -131,8 +131,8 @@ export class Config {
   /**
    * Reads, tests the conditions and writes, until no other write has come between. `accept` may throw to refuse.
    *
-   * Unless ETags are compared, the first read may be stale, which saves a round to the leader. A write that rests on it commits only if it was
-   * right. A refusal has no such check, so that must rest on a synced read.
+   * Unless ETags are compared, the first read may be stale, which saves a round to the leader. A write that rests on it
+   * commits only if it was right. A refusal has no such check, so that must rest on a synced read.
    */
   private async change(
     changes: readonly KeyChange[],

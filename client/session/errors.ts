@@ -47,6 +47,11 @@ export function asProblem(error: unknown): Problem {
   return new Problem('internal', `unexpected failure: ${messageOf(error)}`);
 }
 
+export function rulesTooLow(whatNeeds: string, version: number, otherAdvice = ''): Problem {
+  const advice = `upgrade all its nodes and lift any --max-rules-version${otherAdvice}`;
+  return new Problem('unavailable', `${whatNeeds} an ensemble at rules version ${version}: ${advice}`);
+}
+
 function whyFull({ opCode = OpCode.multi, overQuota }: ZooKeeperError['refused']): string {
   if (WATCHING.includes(opCode)) {
     return overQuota

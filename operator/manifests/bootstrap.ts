@@ -13,7 +13,10 @@ export const HINT_VARIABLES = ['QUORATE_VOLUME_IDS', 'QUORATE_OLD_CLIENTS_RUNNIN
 /** A restored copy would give the nodes their old volumes' ids. Without one, they wait for the operator to write it. */
 const NOT_FOR_BACKUP = { 'velero.io/exclude-from-backup': 'true' };
 
-/** Where `quorate restore` leaves a backup. If the founding node is told to use it and it is missing, that node fails rather than start empty. */
+/**
+ * Where `quorate restore` leaves a backup. If the founding node is told to use it and it is missing, that node fails
+ * rather than start empty.
+ */
 const STAGED_BACKUP = `${DATA_DIR}/restore.backup`;
 
 /** These settings are in a ConfigMap and not in the pod template, so that a change to them restarts no node. */

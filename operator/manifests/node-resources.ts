@@ -2,7 +2,10 @@ import { shortfallOf } from '../../protocol/zookeeper/node-memory.ts';
 import { bytesOf } from '../ensemble/quantity.ts';
 import { NODE_DEFAULTS, type Resources, type Spec } from '../ensemble/schema.ts';
 
-/** The heap's share of the memory. The rest is for Node itself, and for stored values and buffers, which live outside the heap. */
+/**
+ * The heap's share of the memory. The rest is for Node itself, and for stored values and buffers, which live outside
+ * the heap.
+ */
 const HEAP_SHARE = 0.5;
 /** Node 24 would size the young generation by the machine, up to four times this, and a node's limits would follow. */
 const LARGEST_SEMI_SPACE_MiB = 16;

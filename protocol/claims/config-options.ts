@@ -1,8 +1,7 @@
 // The options of the requests for configuration and counters.
 import { z } from 'zod';
-import { parseDuration } from '../duration.ts';
 import { MAX_KEY_TTL_DAYS, MAX_KEY_TTL_MS } from './values.ts';
-import { StateOptions } from './options.ts';
+import { duration, StateOptions } from './options.ts';
 import { LIMITS } from './terms.ts';
 
 export const PrefixOptions = z.strictObject({ prefix: z.string().optional().describe('Only keys that start so') });
@@ -14,16 +13,11 @@ export const ListOptions = StateOptions.extend({
 });
 export type ListOptions = z.infer<typeof ListOptions>;
 
-const keyTtl = z.string().transform((text, context) => {
-  try {
-    const ms = parseDuration(text);
-    if (ms >= LIMITS.minTtlMs && ms <= MAX_KEY_TTL_MS) return ms;
-    context.addIssue(`choose from 1s to ${MAX_KEY_TTL_DAYS}d, or leave it out for a key that does not expire`);
-  } catch (error) {
-    context.addIssue((error as Error).message);
-  }
-  return NaN;
-});
+const keyTtl = duration(
+  LIMITS.minTtlMs,
+  MAX_KEY_TTL_MS,
+  `${MAX_KEY_TTL_DAYS}d, or leave it out for a key that does not expire`,
+);
 
 export const PutOptions = z.strictObject({
   ttl: keyTtl.optional().describe('How long until the key is deleted. Without it, the key does not expire'),

@@ -11,12 +11,17 @@ const ID_ADVICE =
   'leave it out, and use the id in the answer. A chosen id must hold a new random UUID, ' +
   'in up to 128 letters, digits and "_-.:@"';
 
-export function duration(minMs: number): z.ZodType<number> {
+/** Gives milliseconds. `longest` is how a refusal words `maxMs`. */
+export function duration(
+  minMs: number,
+  maxMs: number = LIMITS.durationMs,
+  longest = `${maxMs / 3_600_000}h`,
+): z.ZodType<number> {
   return z.union([z.string(), z.literal(0)], NEEDS_UNIT).transform((given, context) => {
     try {
       const ms = parseDuration(String(given));
-      if (ms >= minMs && ms <= LIMITS.durationMs) return ms;
-      context.addIssue(`choose from ${formatDuration(minMs)} to ${LIMITS.durationMs / 3_600_000}h`);
+      if (ms >= minMs && ms <= maxMs) return ms;
+      context.addIssue(`choose from ${formatDuration(minMs)} to ${longest}`);
     } catch {
       context.addIssue(`${JSON.stringify(given)} is not a duration: ${NEEDS_UNIT}`);
     }

@@ -109,7 +109,10 @@ function withText(opCode: number, path: string, text: string): Operation<undefin
   return { opCode, write: (writer) => writer.string(path).string(text), read: () => undefined };
 }
 
-/** How a claim stands. A node sends one unasked to the claim's session when it grants or revokes the claim, or changes its shards. */
+/**
+ * How a claim stands. A node sends one unasked to the claim's session when it grants or revokes the claim, or changes
+ * its shards.
+ */
 export interface ClaimNotice extends Place {
   readonly holds: boolean;
   /** Null unless it is revoked. Empty if the revoker gave no reason. */

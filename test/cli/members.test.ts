@@ -30,7 +30,10 @@ test.each([
   expect(whyNotRemove(ensembleOf(states), 'm0', true)).toEqual(objection?.source.includes('--force') ? null : expected);
 });
 
-/** Each look is the members' states, then `!` if m0 answers for itself, or `+` if a new leader has come. A second passes after each. */
+/**
+ * Each look is the members' states, then `!` if m0 answers for itself, or `+` if a new leader has come. A second passes
+ * after each.
+ */
 async function outcomeOf(looks: string) {
   let [now, term, answers] = [0, 1, false];
   const guard = new RemovalGuard('m0', false, { now: () => now }, async () => answers);

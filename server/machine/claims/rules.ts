@@ -153,8 +153,9 @@ export class ClaimRules {
   }
 
   /**
-   * Takes one step of what follows a removal: a grant, the passing on of shards, or the end of an emptied folder. One release can grant thousands
-   * of shared claims, so that is not done in one go. Returns false if there was nothing to do.
+   * Takes one step of what follows a removal: a grant, the passing on of shards, or the end of an emptied folder. One
+   * release can grant thousands of shared claims, so that is not done in one go. Returns false if there was nothing to
+   * do.
    */
   grantOne(): boolean {
     const { state } = this;
