@@ -30,12 +30,17 @@ function defaultOf({ required, field }) {
   return field.default === undefined || field.type === 'object' ? '' : code(field.default);
 }
 
+/** Several rules may share one message. */
+function messagesOf(field) {
+  return [...new Set(field['x-kubernetes-validations']?.map(({ message }) => message))];
+}
+
 export function crdReference({ spec: { group, names, versions } }) {
   const [{ name: version, schema }] = versions;
   const root = schema.openAPIV3Schema;
   const [spec, status] = ['spec', 'status'].map((part) => fieldsOf(root.properties[part], part));
   const refusals = [{ path: names.kind, field: root }, { path: 'spec', field: root.properties.spec }, ...spec].flatMap(
-    ({ path, field }) => (field['x-kubernetes-validations'] ?? []).map(({ message }) => [code(path), message]),
+    ({ path, field }) => messagesOf(field).map((message) => [code(path), message]),
   );
   const meaning = ({ description }) => (description ? sentence(description) : '');
   return `<!-- Generated from operator/ensemble/ by \`npm run generate:crd\`. -->
