@@ -1,5 +1,5 @@
 // Real nodes and sidecars under one fault after another, judged by the simulator's checkers. See docs/guarantees.md.
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -28,6 +28,8 @@ const WARM_UP = 0.2;
 const SETTLE_MS = 500;
 const FINISH_MS = 90_000;
 const CERTIFICATE_MS = 30 * 24 * 3_600_000;
+/** The workload keeps adding znodes, and in an hour would fill the default tree of so small a disk. */
+const TREE_SIZE = '128Mi';
 
 const { values } = parseArgs({
   options: {
@@ -123,7 +125,7 @@ async function strikeAll() {
 for (const host of nodes) {
   const bootstrap = nodes.map((node) => `${node.name}=${node.at('peer')}`).join(',');
   host.args = ['node', '--data-dir', join(host.disk, 'data'), '--bootstrap', bootstrap, '--snapshot-every', '256Ki'];
-  host.args.push('--client-listen', host.at('client'), '--peer-listen', host.at('peer'));
+  host.args.push('--client-listen', host.at('client'), '--peer-listen', host.at('peer'), '--max-tree-size', TREE_SIZE);
 }
 for (const host of sidecars) {
   host.args = ['sidecar', '--listen', host.at('api'), '--ensemble', nodes.map((node) => node.at('client')).join(',')];
@@ -146,6 +148,9 @@ const [tree] = await until('all nodes have identical trees', async () => {
 });
 
 const { history } = recorder;
+// It is saved before it is judged, so that a checker that throws does not cost the whole run.
+const historyPath = join(tmpdir(), `quorate-faults-${Date.now()}.json`);
+writeFileSync(historyPath, JSON.stringify(history));
 const calls = history.connections.flatMap((connection) => connection.calls);
 const memories = memory.map((watch) => watch.report());
 const failures = [
@@ -166,9 +171,6 @@ console.log(
     failures,
   }),
 );
-if (failures.length > 0) {
-  const path = join(tmpdir(), `quorate-faults-${Date.now()}.json`);
-  writeFileSync(path, JSON.stringify(history));
-  console.log(`The history is in ${path}`);
-}
+if (failures.length > 0) console.log(`The history is in ${historyPath}`);
+else rmSync(historyPath);
 process.exit(failures.length > 0 ? 1 : 0);
