@@ -43,7 +43,7 @@ export class Forwarder {
       clients.takeCommands();
       return;
     }
-    if (this.route?.term !== term) {
+    if (this.route?.term !== term || this.route.leaderId !== leaderId) {
       this.route = { term, leaderId };
       clients.resendAll();
       this.noteLeader(leaderId, term);

@@ -261,6 +261,9 @@ export class Raft {
     const divergence = findDivergence(this.log, append, this.committedAtStart);
     if (divergence !== null) return this.halt(divergence);
     if (this.amnesia && !this.amnesia.floor) return this.amnesia.hearLeader(from, append);
+    // A founder that loses its disk before anyone else has its log founds again, and the terms start over. So while our
+    // log is empty, the leader that we followed in this term may have led an ensemble that no longer exists.
+    if (this.log.lastIndex === 0 && this.following?.leaderId !== from) this.following = null;
     assert.ok(!this.leadership && (this.following?.leaderId ?? from) === from, `two leaders in term ${this.term}`);
     this.following ??= new Following(from, this.term, this.log);
     this.votes = null;

@@ -12,6 +12,7 @@ const MOST_SEEDS = 300;
 /** Each of these found a bug. Since any change to the code alters a seed's run, each bug has a direct test too. */
 const PAST_FAILURES = {
   'a segment deleted just as the next began': 13_103,
+  'a second founding in the term of the first': 22_404,
 };
 
 /** Besides every fault, these must all come up, or passing would mean little. */

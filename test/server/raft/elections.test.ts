@@ -146,3 +146,30 @@ describe('leadership transfer', () => {
     expect([cluster.leaders, b.committed]).toEqual([['b'], ['x']]);
   });
 });
+
+describe('a founder that loses its disk and founds again', () => {
+  const heartbeat = {
+    type: 'append',
+    term: 1,
+    previousIndex: 1,
+    previousTerm: 0,
+    commitIndex: 0,
+    round: 0,
+    entries: [],
+  };
+
+  test('is followed by a member that knew the first ensemble only from a heartbeat of the same term', () => {
+    const { raft } = new Cluster(1).addBlank();
+    raft.step('first founder', { ...heartbeat, previousIndex: 9, commitIndex: 9, oldest: true });
+    expect(raft.following).toMatchObject({ leaderId: 'first founder', snapshotNeededAt: 9 });
+
+    raft.step('second founder', heartbeat);
+    expect(raft.following).toMatchObject({ leaderId: 'second founder', leaderCommitIndex: 0, snapshotNeededAt: 0 });
+    expect(raft.takeMessages()).toMatchObject([{ to: 'second founder', message: { type: 'appendRefused' } }]);
+  });
+
+  test('still stops a member that has entries from another leader of that term', () => {
+    const [, b] = new Cluster(3).members;
+    expect(() => b.raft.step('second founder', heartbeat)).toThrow('two leaders in term 1');
+  });
+});
