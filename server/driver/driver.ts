@@ -4,7 +4,7 @@ import type { ApplyListener } from '../machine/apply-listener.ts';
 import { CatchUps } from '../peers/catch-ups.ts';
 import type { ControlAnswer } from '../peers/link.ts';
 import type { PeerMessage } from '../peers/messages.ts';
-import { Peers } from '../peers/peers.ts';
+import { Peers, type SelfDescription } from '../peers/peers.ts';
 import { SnapshotFetcher } from '../peers/snapshot-fetcher.ts';
 import { SnapshotReaders } from '../peers/snapshot-readers.ts';
 import { SnapshotSource } from '../peers/snapshot-source.ts';
@@ -140,15 +140,16 @@ export class Driver {
         schedule,
       },
     );
+    const self = (): SelfDescription => describeSelf(config, storage.identity, log, this.fetcher);
     this.peers = new Peers(environment, now, {
-      describeSelf: () => describeSelf(config, storage.identity, log),
+      describeSelf: self,
       addresses: () => addressesOf(config, log),
       received: (from, message) => this.receive(from.memberId, message),
       linkChanged: (id, isUp) => this.linkChanged(id, isUp),
       control: (json) => host.answerControl(json),
       outdated: fail,
     });
-    this.founder = new Founder({ config, environment, raft, storage, peers: this.peers, install, fail });
+    this.founder = new Founder({ config, environment, raft, storage, peers: this.peers, self, install, fail });
     this.forwarder = new Forwarder(raft, this.clients, this.fetcher, environment.log, this.send);
     this.rulesGuard = new RulesGuard(log, this.peers, config.maxRulesVersion, environment, now);
     const roster = rosterOf(config, storage.identity, this.peers);

@@ -1,5 +1,5 @@
 import { SnapshotCursor } from '../machine/snapshot-records.ts';
-import type { Peers } from '../peers/peers.ts';
+import type { Peers, SelfDescription } from '../peers/peers.ts';
 import type { Configuration } from '../raft/configuration.ts';
 import type { Raft } from '../raft/raft.ts';
 import type { Storage } from '../storage/recovery.ts';
@@ -8,7 +8,6 @@ import type { NodeEnvironment } from '../support/events.ts';
 import type { DriverConfig } from './config.ts';
 import { foundingConfiguration } from './founding.ts';
 import { EMPTY_BACKUP, foundingSnapshot, type RestoreSource } from './restore.ts';
-import { describeSelf } from './self-description.ts';
 
 export interface FounderContext {
   readonly config: DriverConfig;
@@ -16,6 +15,7 @@ export interface FounderContext {
   readonly raft: Raft;
   readonly storage: Storage;
   readonly peers: Peers;
+  self(): SelfDescription;
   /** Moves the node to a snapshot that is already on its disk. */
   install(snapshot: Snapshot): void;
   readonly fail: (error: unknown) => void;
@@ -29,9 +29,9 @@ export class Founder {
   constructor(private readonly context: FounderContext) {}
 
   foundIfDue(): void {
-    const { config, environment, raft, storage, peers, fail } = this.context;
+    const { config, environment, raft, peers, fail } = this.context;
     if (raft.log.lastIndex > 0 || this.isRestoring) return;
-    const self = describeSelf(config, storage.identity, raft.log);
+    const self = this.context.self();
     const founding = foundingConfiguration(self, config.bootstrap, peers.greetingAt.bind(peers), environment.random);
     if (!founding) return;
     environment.log.info('founding a new ensemble', { clusterId: founding.clusterId });

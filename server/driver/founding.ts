@@ -9,8 +9,8 @@ import type { Configuration, Member } from '../raft/configuration.ts';
  *
  * Only the first node in `bootstrap` ever founds, and only while every other one greets it as blank, which means that
  * it knows of no ensemble. The danger is that the founder loses its disk and founds a second ensemble beside the first.
- * It cannot: a node that holds any entry of the first does not greet as blank, and a node that has greeted the new
- * process has closed its links to the old one, so no entry of the first can still reach it.
+ * It cannot: a node that has received an entry or a snapshot of the first does not greet as blank, and a node that has
+ * greeted the new process has closed its links to the old one, so nothing of the first can still reach it.
  */
 export function foundingConfiguration(
   self: SelfDescription,

@@ -1,11 +1,17 @@
 import type { MemberAddress, Peers, SelfDescription } from '../peers/peers.ts';
+import type { SnapshotFetcher } from '../peers/snapshot-fetcher.ts';
 import type { Roster } from '../raft/amnesia.ts';
 import type { RaftLog } from '../raft/log.ts';
 import type { MemberIdentity } from '../storage/identity.ts';
 import type { DriverConfig } from './config.ts';
 
 /** What a node says of itself when it greets a peer. */
-export function describeSelf(config: DriverConfig, identity: MemberIdentity, log: RaftLog): SelfDescription {
+export function describeSelf(
+  config: DriverConfig,
+  identity: MemberIdentity,
+  log: RaftLog,
+  { hasReceivedSnapshot }: SnapshotFetcher,
+): SelfDescription {
   const clusterId = log.configuration?.clusterId ?? config.clusterId ?? identity.clusterId;
   return {
     minRulesVersion: log.committedRulesVersion,
@@ -13,7 +19,8 @@ export function describeSelf(config: DriverConfig, identity: MemberIdentity, log
     name: config.name,
     memberId: identity.memberId,
     clusterId,
-    blank: clusterId === null,
+    // A snapshot that is still on its way to the disk is an ensemble's data too, though the log is empty until then.
+    blank: clusterId === null && !hasReceivedSnapshot,
     restoring: config.restore && true,
     comparesTrees: true,
   };

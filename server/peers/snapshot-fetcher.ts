@@ -14,6 +14,8 @@ interface Download {
 
 /** Pulls a snapshot from the leader, writing and decoding each chunk before it asks for the next. */
 export class SnapshotFetcher {
+  /** True from the instant that a sound snapshot's last chunk arrives. Nothing but a crash then stops its install. */
+  hasReceivedSnapshot = false;
   private download: Download | null = null;
   private damagedIndex = 0;
   private askedAt = -Infinity;
@@ -47,12 +49,16 @@ export class SnapshotFetcher {
     if (this.busy || !(continues || restarts)) return;
     this.busy = true;
     try {
+      // Decoding comes before any wait for the disk. That way a snapshot of later rules stops the node before it has
+      // made a file, and no peer is greeted between the last chunk's arrival and `hasReceivedSnapshot`.
+      const decoder = (continues ? this.download?.decoder : null) ?? this.store.newDecoder();
+      const snapshot = decode(decoder, chunk);
+      if (snapshot) this.hasReceivedSnapshot = true;
       if (restarts) await this.abandon();
-      // Decoding comes first, so that a snapshot of later rules stops the node before it has made a file.
-      const decoder = this.download?.decoder ?? this.store.newDecoder();
-      decoder.push(chunk.bytes);
       this.download ??= { index: chunk.index, draft: await this.store.draft(), decoder };
-      await this.write(this.download, chunk);
+      const { draft } = this.download;
+      await draft.append(chunk.bytes);
+      if (snapshot) await this.publish(draft, snapshot);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.reporter.onEvent('snapshot-discarded');
@@ -70,13 +76,16 @@ export class SnapshotFetcher {
     if (download) await this.store.discard(download.draft);
   }
 
-  private async write({ draft, decoder }: Download, { bytes, totalBytes }: SnapshotChunk): Promise<void> {
-    if (bytes.length === 0) throw new MalformedError('it ends too early');
-    await draft.append(bytes);
-    if (draft.bytes < totalBytes) return;
-    const snapshot = decoder.finish();
+  private async publish(draft: SnapshotDraft, snapshot: Snapshot): Promise<void> {
     this.download = null;
     await this.store.publish(draft, snapshot.position.index, snapshot.state.rulesVersion);
     this.install(snapshot);
   }
+}
+
+/** Returns the snapshot if this chunk was its last. */
+function decode(decoder: SnapshotDecoder, { offset, bytes, totalBytes }: SnapshotChunk): Snapshot | null {
+  if (bytes.length === 0) throw new MalformedError('it ends too early');
+  decoder.push(bytes);
+  return offset + bytes.length < totalBytes ? null : decoder.finish();
 }
