@@ -60,6 +60,11 @@ export class Invariants {
     return { afterEvent, sending: (to, message) => this.sent(member, core, to, message) };
   }
 
+  /** Call before a restore. Its snapshot stands in for entry 1, so no log will ever show that entry. */
+  expectFoundingSnapshot(): void {
+    this.committed.push({ entry: { term: 0, kind: EntryKind.configuration, payload: Buffer.alloc(0) }, term: 0 });
+  }
+
   /** Compares whole states, which must be at one index, without trusting their digests. */
   compare(states: readonly State[]): void {
     const flatten = ({ path, data, lifetime, czxid, mzxid, pzxid, ctime, mtime, version, children }: Znode): string =>
