@@ -48,6 +48,8 @@ export class Readiness {
       this.target = null;
       return;
     }
+    // To have applied as many entries as the leader has committed means nothing until they are known to be the same.
+    if (following && !following.hasMatched && !this.isServing) return;
     this.hadLeaderAt = this.now();
     const index = leadership ? Math.max(leadership.firstIndex, log.commitIndex) : (following?.leaderCommitIndex ?? 0);
     this.target ??= { index, at: this.hadLeaderAt };

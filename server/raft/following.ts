@@ -20,6 +20,11 @@ export class Following {
     private readonly log: RaftLog,
   ) {}
 
+  /** False until an append has fitted onto our log. Until then, our log may yet prove to have diverged. */
+  get hasMatched(): boolean {
+    return this.matchingIndex > 0;
+  }
+
   accept(append: Append): void {
     const { log, term } = this;
     const { previousIndex, entries } = append;

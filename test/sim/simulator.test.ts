@@ -13,6 +13,7 @@ const MOST_SEEDS = 300;
 const PAST_FAILURES = {
   'a segment deleted just as the next began': 13_103,
   'a second founding in the term of the first': 22_404,
+  'a diverged node that was ready for one round trip': 26_445,
 };
 
 /** Besides every fault, these must all come up, or passing would mean little. */
