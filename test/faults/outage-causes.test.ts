@@ -48,6 +48,7 @@ async function startNode(flags: string[] = [], peer?: string) {
   stops.push(() => node.kill());
   if (peer) await until('it listens', async () => (await fetch(`${node.adminUrl}/healthz`)).ok);
   else await node.ready();
+  await node.limitsInForce();
   return node;
 }
 

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parseSize } from '../../cli/flags/sizes.ts';
 import { callControl } from '../../client/control/control.ts';
 import type { ControlRequest } from '../../protocol/control.ts';
 import { systemClock } from '../../runtime/system.ts';
@@ -58,6 +59,21 @@ export class TestNode {
     });
   }
 
+  /** A new leader puts its limits in the log on its next tick, so a new ensemble is ready just before they apply. */
+  async limitsInForce() {
+    const valueOf = (flag: string) => this.flags.find((_, index) => this.flags[index - 1] === flag);
+    const sessions = valueOf('--max-sessions');
+    const treeSize = valueOf('--max-tree-size');
+    if (sessions) {
+      const limit = async () => (await this.control()).usage.ensemble.sessions.limit;
+      await until(`${this.name} limits sessions`, async () => (await limit()) === Number(sessions));
+    }
+    if (treeSize) {
+      const limit = () => this.metric('quorate_node_tree_limit_bytes');
+      await until(`${this.name} limits the tree`, async () => (await limit()) === parseSize(treeSize));
+    }
+  }
+
   control(request: ControlRequest = { call: 'status' }) {
     return callControl({ clock: systemClock, dial: tcpDialer(null) }, { host, port: this.ports.peer }, request);
   }
@@ -83,10 +99,13 @@ export class TestEnsemble {
       node.env = env;
       node.start();
     }
-    await ensemble.ready().catch(async (error) => {
+    try {
+      await ensemble.ready();
+      await Promise.all(nodes.map((node) => node.limitsInForce()));
+    } catch (error) {
       await ensemble.stop();
       throw error;
-    });
+    }
     return ensemble;
   }
 
